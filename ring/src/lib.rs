@@ -1,0 +1,1 @@
+//! Sockets and wake-ups as completions, on io_uring or epoll.

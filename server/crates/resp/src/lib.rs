@@ -1,0 +1,1 @@
+//! The Redis wire protocol: request parser and reply encoder.

@@ -1,0 +1,1 @@
+//! The keyspace, its expiry and its value types.

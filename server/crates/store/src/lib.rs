@@ -1,1 +1,3 @@
 //! The keyspace, its expiry and its value types.
+
+pub mod glob;

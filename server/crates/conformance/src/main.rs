@@ -1,0 +1,105 @@
+//! Holds a server binary against the real Redis.
+
+mod catalog;
+mod commands;
+mod record;
+mod transcripts;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use testkit::Launch;
+
+/// Compares a server with the real Redis. Each run starts its own servers, on loopback.
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Fill in or refresh the replies of transcripts, from Redis
+    Record {
+        #[command(flatten)]
+        redis: Reference,
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Run transcripts, and name the cases that need commands the server lacks
+    Transcripts {
+        #[command(flatten)]
+        redis: Reference,
+        /// The server to test [default: Redis itself, without the "ringkv only:" cases]
+        #[arg(long, value_name = "BINARY")]
+        server: Option<PathBuf>,
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Compare what COMMAND declares, and list the commands that are absent
+    Commands {
+        #[command(flatten)]
+        redis: Reference,
+        #[command(flatten)]
+        server: Subject,
+    },
+}
+
+#[derive(Args)]
+struct Reference {
+    /// The real redis-server
+    #[arg(long, value_name = "BINARY", env = "RINGKV_REDIS")]
+    redis: PathBuf,
+}
+
+impl Reference {
+    fn launch(&self) -> Launch {
+        Launch::new(&self.redis)
+    }
+}
+
+#[derive(Args)]
+struct Subject {
+    /// The server to test
+    #[arg(
+        long,
+        value_name = "BINARY",
+        default_value = "target/debug/ringkv-server"
+    )]
+    server: PathBuf,
+    /// Arguments for the server to test, after "--"
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl Subject {
+    fn launch(&self) -> Launch {
+        Launch::new(&self.server).args(&self.arguments)
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse().task) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Record { redis, files } => files
+            .iter()
+            .try_for_each(|file| record::record(file, &redis.launch())),
+        Task::Transcripts {
+            redis,
+            server,
+            files,
+        } => transcripts::run(&files, server.map(Launch::new).as_ref(), &redis.launch()),
+        Task::Commands { redis, server } => commands::compare(&server.launch(), &redis.launch()),
+    }
+}

@@ -1,0 +1,163 @@
+//! `ringkv-bench compare`: side-by-side runs.
+
+mod memory;
+mod plot;
+mod report;
+mod servers;
+mod speed;
+mod suites;
+
+use std::fs;
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, value_parser};
+
+use crate::{cli, host};
+use report::{Report, Row};
+use servers::{Contender, Cpus, Program};
+use suites::Suite;
+
+#[derive(Args)]
+pub struct Options {
+    /// The suites to run.
+    #[arg(value_enum, default_value = "core")]
+    suites: Vec<Suite>,
+    /// Run only these rows. A name matches whole words of a row's: `get-depth16`, `depth64`,
+    /// `zadd` or `large`.
+    #[arg(short, long, value_delimiter = ',', value_name = "NAMES")]
+    only: Vec<String>,
+    /// The servers to measure.
+    #[arg(short, long, value_delimiter = ',', default_value = "ringkv,redis,valkey,ceiling")]
+    servers: Vec<Contender>,
+    /// Rounds for each server and row.
+    #[arg(short, long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Length of a round.
+    #[arg(short = 't', long, default_value = "0.5", value_parser = cli::seconds)]
+    seconds: Duration,
+    /// Commands a second in the p99 rows.
+    #[arg(long, default_value = "50000", value_parser = cli::positive)]
+    rate: f64,
+    /// The ringkv program [default: ringkv-server beside this program]
+    #[arg(long, value_name = "PATH")]
+    ringkv: Option<PathBuf>,
+    /// The folder that holds redis/bin and valkey/bin, as printed by scripts/install-peers.
+    #[arg(long, value_name = "FOLDER")]
+    peers: Option<PathBuf>,
+    /// Where results.md, results.json and results.svg go.
+    #[arg(long, value_name = "FOLDER", default_value = "target/compare")]
+    out: PathBuf,
+    /// The server's CPU [default: the first usable one]
+    #[arg(long, value_name = "CPU")]
+    server_cpu: Option<usize>,
+    /// The generator's CPU [default: the second]
+    #[arg(long, value_name = "CPU")]
+    load_cpu: Option<usize>,
+    /// The CPU of the server's I/O threads [default: the third, or else the generator's]
+    #[arg(long, value_name = "CPU")]
+    io_cpu: Option<usize>,
+    /// More arguments for ringkv, such as `-- --io-backend epoll`.
+    #[arg(last = true)]
+    ringkv_arguments: Vec<String>,
+}
+
+/// How this comparison is run.
+struct Bench {
+    programs: Vec<Program>,
+    with_ceiling: bool,
+    cpus: Cpus,
+    rounds: u32,
+    round_time: Duration,
+    only: Vec<String>,
+}
+
+impl Bench {
+    fn wants(&self, row: &str) -> bool {
+        let words = |name: &str| format!("-{}-", name.to_ascii_lowercase());
+        self.only.is_empty() || self.only.iter().any(|name| words(row).contains(&words(name)))
+    }
+}
+
+impl Options {
+    fn program(&self, contender: Contender) -> Result<Option<Program>> {
+        let peers = || self.peers.as_ref().context("give --peers, or use scripts/compare");
+        let (path, extra_arguments) = match contender {
+            Contender::Ringkv => {
+                let beside = std::env::current_exe()?.with_file_name("ringkv-server");
+                (self.ringkv.clone().unwrap_or(beside), self.ringkv_arguments.clone())
+            }
+            Contender::Redis => (peers()?.join("redis/bin/redis-server"), Vec::new()),
+            Contender::Valkey => (peers()?.join("valkey/bin/valkey-server"), Vec::new()),
+            Contender::Ceiling => return Ok(None),
+        };
+        // Servers start in their own folders.
+        Ok(Some(Program { contender, path: path::absolute(path)?, extra_arguments }))
+    }
+
+    fn cpus(&self) -> Result<Cpus> {
+        let chosen = [self.server_cpu, self.load_cpu, self.io_cpu];
+        let usable = host::usable_cpus()?;
+        let mut free = usable.iter().copied().filter(|&cpu| !chosen.contains(&Some(cpu)));
+        let server = self.server_cpu.or_else(|| free.next()).unwrap_or(usable[0]);
+        let load = self.load_cpu.or_else(|| free.next()).unwrap_or(server);
+        if server == load {
+            eprintln!("warning: the server and the generator share a CPU");
+        }
+        Ok(Cpus { server, load, io: self.io_cpu.or_else(|| free.next()).unwrap_or(load) })
+    }
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let mut contenders = options.servers.clone();
+    contenders.sort();
+    contenders.dedup();
+    let programs = contenders.iter().filter_map(|&who| options.program(who).transpose());
+    let bench = Bench {
+        programs: programs.collect::<Result<_>>()?,
+        with_ceiling: contenders.contains(&Contender::Ceiling),
+        cpus: options.cpus()?,
+        rounds: options.rounds,
+        round_time: options.seconds,
+        only: options.only.clone(),
+    };
+    let versions = bench.programs.iter().map(|it| Ok((it.contender, it.version()?)));
+    let mut report = Report {
+        host: host::describe()?,
+        versions: versions.collect::<Result<_>>()?,
+        contenders,
+        cpus: bench.cpus,
+        rounds: bench.rounds,
+        round_seconds: bench.round_time.as_secs_f64(),
+        rate: options.rate,
+        rows: Vec::new(),
+    };
+    let out = &options.out;
+    fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+    host::pin(host::THIS_THREAD, bench.cpus.load)?;
+
+    print!("{}", report.table_head());
+    for suite in &options.suites {
+        let on_row = |row: Row| {
+            print!("{}", report.table_row(&row));
+            report.rows.push(row);
+        };
+        let wanted = |mut scenarios: Vec<suites::Scenario>| {
+            scenarios.retain(|scenario| bench.wants(&scenario.name));
+            scenarios
+        };
+        match suite {
+            Suite::Core => speed::run(&bench, &wanted(suites::core(options.rate)), on_row),
+            Suite::Types => speed::run(&bench, &wanted(suites::types()), on_row),
+            Suite::Memory => memory::run(&bench, on_row),
+        }?;
+    }
+    ensure!(!report.rows.is_empty(), "no row of these suites matches --only");
+
+    fs::write(out.join("results.md"), report.markdown())?;
+    fs::write(out.join("results.json"), serde_json::to_string_pretty(&report)?)?;
+    plot::draw(&report, &out.join("results.svg"))?;
+    eprintln!("wrote results.md, results.json and results.svg in {}", out.display());
+    Ok(())
+}

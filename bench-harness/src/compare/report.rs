@@ -1,0 +1,179 @@
+//! The results of a comparison, and their Markdown form.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::servers::{Contender, Cpus};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub host: String,
+    pub versions: BTreeMap<Contender, String>,
+    pub contenders: Vec<Contender>,
+    pub cpus: Cpus,
+    pub rounds: u32,
+    pub round_seconds: f64,
+    /// The load of the latency rows, in commands a second.
+    pub rate: f64,
+    pub rows: Vec<Row>,
+}
+
+/// What a row compares.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum Figure {
+    #[serde(rename = "commands_per_second")]
+    Throughput,
+    #[serde(rename = "p99_micros")]
+    P99,
+    #[serde(rename = "main_thread_nanos_per_command")]
+    MainThreadCpu,
+    #[serde(rename = "resident_bytes_per_item")]
+    Memory,
+}
+
+impl Figure {
+    pub fn format(self, value: f64) -> String {
+        match self {
+            Self::Throughput if value >= 1e6 => format!("{:.2}M/s", value / 1e6),
+            Self::Throughput if value >= 1e4 => format!("{:.1}k/s", value / 1e3),
+            Self::Throughput => format!("{value:.0}/s"),
+            Self::P99 => format!("{value:.0} µs"),
+            Self::MainThreadCpu => format!("{value:.0} ns"),
+            Self::Memory => format!("{value:.1} B"),
+        }
+    }
+
+    /// How many times better `value` is than `other`.
+    pub fn advantage(self, value: f64, other: f64) -> f64 {
+        if self == Self::Throughput { value / other } else { other / value }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Round {
+    pub commands_per_second: f64,
+    pub p50_micros: f64,
+    pub p99_micros: f64,
+    pub p999_micros: f64,
+    pub max_micros: f64,
+    pub server_nanos_per_command: f64,
+    pub main_thread_nanos_per_command: f64,
+    pub server_cpu_share: f64,
+    pub generator_cpu_share: f64,
+}
+
+#[derive(Serialize)]
+pub struct Cell {
+    pub value: f64,
+    /// Empty for memory, which is measured once.
+    pub rounds: Vec<Round>,
+}
+
+impl Cell {
+    pub fn median(figure: Figure, rounds: Vec<Round>) -> Self {
+        let value = median(&rounds, |round| match figure {
+            Figure::Throughput => round.commands_per_second,
+            Figure::P99 => round.p99_micros,
+            Figure::MainThreadCpu => round.main_thread_nanos_per_command,
+            Figure::Memory => unreachable!("memory has no rounds"),
+        });
+        Self { value, rounds }
+    }
+
+    fn markdown(&self, figure: Figure) -> String {
+        let value = figure.format(self.value);
+        if self.rounds.is_empty() {
+            return value;
+        }
+        let server = 100.0 * median(&self.rounds, |round| round.server_cpu_share);
+        let generator = 100.0 * median(&self.rounds, |round| round.generator_cpu_share);
+        format!("{value} ({server:.0}/{generator:.0})")
+    }
+}
+
+fn median(rounds: &[Round], of: impl Fn(&Round) -> f64) -> f64 {
+    let mut values: Vec<_> = rounds.iter().map(of).collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub name: String,
+    pub figure: Figure,
+    pub cells: BTreeMap<Contender, Cell>,
+}
+
+impl Row {
+    /// The best value of the contenders that `among` accepts.
+    pub fn best(&self, among: impl Fn(Contender) -> bool) -> Option<f64> {
+        (self.cells.iter().filter(|(who, _)| among(**who)).map(|(_, cell)| cell.value))
+            .reduce(|a, b| if self.figure.advantage(a, b) >= 1.0 { a } else { b })
+    }
+
+    fn ringkv_against(&self, among: impl Fn(Contender) -> bool) -> Option<f64> {
+        Some(self.figure.advantage(self.cells.get(&Contender::Ringkv)?.value, self.best(among)?))
+    }
+}
+
+impl Report {
+    pub fn table_head(&self) -> String {
+        let names = self.contenders.iter().map(|who| Some(who.name().to_owned()));
+        let columns: Vec<_> =
+            names.chain(["vs better peer", "of ceiling"].map(|it| Some(it.to_owned()))).collect();
+        let rule = vec![Some("---:".to_owned()); columns.len()];
+        table_line("Scenario", columns) + &table_line("---", rule)
+    }
+
+    pub fn table_row(&self, row: &Row) -> String {
+        let cell = |who| row.cells.get(who).map(|cell| cell.markdown(row.figure));
+        let peers = row.ringkv_against(Contender::is_peer);
+        let ceiling = row.ringkv_against(|who| who == Contender::Ceiling);
+        let ratios = [
+            peers.map(|ratio| format!("{ratio:.2}x")),
+            ceiling.map(|ratio| format!("{:.0}%", 100.0 * ratio)),
+        ];
+        table_line(&row.name, self.contenders.iter().map(cell).chain(ratios))
+    }
+
+    pub fn markdown(&self) -> String {
+        let Self { host, cpus, rounds, round_seconds, rate, .. } = self;
+        let rows: String = self.rows.iter().map(|row| self.table_row(row)).collect();
+        let versions: String = self.versions.values().map(|it| format!("- `{it}`\n")).collect();
+        format!(
+            "{}{rows}\n\
+             Timed figures are medians of {rounds} interleaved rounds of {round_seconds} s, and \
+             p99 is taken at {rate} commands a second. In brackets: the percentage of a core that \
+             the server and the generator used; where only the second is near 100, the generator \
+             was the limit. Ratios are ringkv's, and higher is better.\n\n\
+             - {host}; server on CPU {}, its I/O threads on CPU {}, load on CPU {}\n{versions}",
+            self.table_head(),
+            cpus.server,
+            cpus.io,
+            cpus.load,
+        )
+    }
+}
+
+/// Padded, so that it also reads as a table on a terminal.
+fn table_line(name: &str, cells: impl IntoIterator<Item = Option<String>>) -> String {
+    let padded = |cell: Option<String>| format!(" {:>18} |", cell.as_deref().unwrap_or("–"));
+    format!("| {name:22} |{}\n", cells.into_iter().map(padded).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ringkv_is_held_against_the_better_peer_whichever_way_is_better() {
+        use Contender::{Ceiling, Redis, Ringkv, Valkey};
+        for (figure, ratio) in [(Figure::Throughput, 0.25), (Figure::P99, 2.0)] {
+            let cells = [(Ringkv, 10.0), (Redis, 20.0), (Valkey, 40.0), (Ceiling, 80.0)]
+                .map(|(who, value)| (who, Cell { value, rounds: Vec::new() }));
+            let row = Row { name: String::new(), figure, cells: cells.into() };
+            assert_eq!(row.ringkv_against(Contender::is_peer), Some(ratio));
+        }
+    }
+}

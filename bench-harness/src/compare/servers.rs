@@ -1,0 +1,178 @@
+//! Starts and ends the servers under comparison.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use nix::sched::sched_setaffinity;
+use nix::sys::{prctl, signal::Signal};
+use nix::unistd::Pid;
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::host;
+use crate::load::target::Target;
+use crate::load::{Generator, Limit, Traffic};
+use crate::workload::{Size, Workload};
+
+const START_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Contender {
+    Ringkv,
+    Redis,
+    Valkey,
+    Ceiling,
+}
+
+impl Contender {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ringkv => "ringkv",
+            Self::Redis => "Redis",
+            Self::Valkey => "Valkey",
+            Self::Ceiling => "ceiling",
+        }
+    }
+
+    pub fn is_peer(self) -> bool {
+        matches!(self, Self::Redis | Self::Valkey)
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Cpus {
+    pub server: usize,
+    pub load: usize,
+    /// For all but the main thread of a server with I/O threads.
+    pub io: usize,
+}
+
+/// A server program that takes Redis' command line.
+pub struct Program {
+    pub contender: Contender,
+    pub path: PathBuf,
+    pub extra_arguments: Vec<String>,
+}
+
+impl Program {
+    pub fn version(&self) -> Result<String> {
+        let output = Command::new(&self.path).arg("--version").output();
+        let output = output.with_context(|| format!("cannot run {}", self.path.display()))?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    pub fn start(&self, io_threads: usize, cpus: Cpus) -> Result<Server> {
+        let mut command = Command::new(&self.path);
+        command.args(["--bind", "127.0.0.1", "--save", "", "--appendonly", "no"]);
+        command.args(["--tcp-backlog", "4096", "--io-threads", &io_threads.to_string()]);
+        command.args(&self.extra_arguments);
+        let server = Server::start(self.contender, command, cpus.server)?;
+        if io_threads > 1 {
+            // A reply shows that the server is past starting its threads.
+            drop(server.open_idle_connections(1)?);
+            for thread in host::threads_of(server.pid())? {
+                if thread != server.pid() {
+                    host::pin(thread, cpus.io)?;
+                }
+            }
+        }
+        Ok(server)
+    }
+}
+
+/// A running server. Dropping it kills the process.
+pub struct Server {
+    pub contender: Contender,
+    pub target: Target,
+    child: Child,
+    dir: TempDir,
+}
+
+impl Server {
+    pub fn ceiling(
+        workload: &Workload,
+        size: Size,
+        connections: usize,
+        cpu: usize,
+    ) -> Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args([
+            "ceiling".to_owned(),
+            format!("--workload={}", workload.name),
+            format!("--members={}", size.members),
+            format!("--value-size={}", size.value_bytes),
+            format!("--connections={connections}"),
+        ]);
+        Self::start(Contender::Ceiling, command, cpu)
+    }
+
+    fn start(contender: Contender, mut command: Command, cpu: usize) -> Result<Self> {
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
+        let dir = tempfile::tempdir()?;
+        let log = File::create(dir.path().join("log"))?;
+        command.args(["--port", &port.to_string()]).current_dir(&dir);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        confine(&mut command, cpu)?;
+        let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
+        let target = Target::Tcp { host: Ipv4Addr::LOCALHOST.to_string(), port };
+        let mut server = Self { contender, target, child, dir };
+
+        let started = Instant::now();
+        while server.target.connect().is_err() {
+            if server.child.try_wait()?.is_some() || started.elapsed() > START_PATIENCE {
+                bail!("it did not start; {}", server.describe());
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(server)
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
+    /// Connections that have each had one PING answered, for as long as the result is held.
+    pub fn open_idle_connections(&self, connections: usize) -> Result<Generator> {
+        let ping = Workload::named("ping")?;
+        let traffic = Traffic { connections, ..Traffic::default() };
+        let mut generator =
+            Generator::connect(&self.target, ping.script(ping.data.small), traffic, 0)?;
+        generator.run(Limit::Requests(connections as u64), |_| {})?;
+        Ok(generator)
+    }
+
+    /// For error messages.
+    pub fn describe(&self) -> String {
+        let log = fs::read_to_string(self.dir.path().join("log")).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        let tail = lines[lines.len().saturating_sub(20)..].join("\n");
+        format!("the server was {}, whose log ends:\n{tail}", self.contender.name())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Failure means that it has ended already.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// Pins the child before it starts any thread, and has it die with this process, however that ends.
+#[allow(unsafe_code)]
+fn confine(command: &mut Command, cpu: usize) -> Result<()> {
+    let cpus = host::only_cpu(cpu)?;
+    let in_child = move || {
+        sched_setaffinity(host::THIS_THREAD, &cpus)?;
+        Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+    };
+    // SAFETY: two plain system calls, which neither allocate nor take a lock.
+    unsafe { command.pre_exec(in_child) };
+    Ok(())
+}

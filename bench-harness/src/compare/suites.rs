@@ -1,0 +1,117 @@
+//! The scenarios of each suite.
+
+use clap::ValueEnum;
+
+use super::report::Figure;
+use crate::load::Traffic;
+use crate::workload::Reply::Exactly;
+use crate::workload::table::{self, WORKLOADS};
+use crate::workload::{Exchange, Size, Workload};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Suite {
+    /// GET and SET: pipelining, latency, I/O threads, large values and many connections.
+    Core,
+    /// Resident bytes for each item and each idle connection.
+    Memory,
+    /// Every workload at depth 32, on many small collections and on one large one.
+    Types,
+}
+
+pub struct Scenario {
+    pub name: String,
+    pub workload: &'static Workload,
+    pub size: Size,
+    pub traffic: Traffic,
+    pub io_threads: usize,
+    pub figure: Figure,
+}
+
+impl Scenario {
+    fn new(workload: &'static Workload, suffix: &str, size: Size, depth: usize) -> Self {
+        Self {
+            name: format!("{}-{suffix}", workload.name),
+            workload,
+            size,
+            traffic: Traffic { depth, ..Traffic::default() },
+            io_threads: 1,
+            figure: Figure::Throughput,
+        }
+    }
+
+    /// Whether both can run on the same loaded servers.
+    pub fn shares_servers_with(&self, other: &Self) -> bool {
+        (self.workload.data, self.size, self.io_threads)
+            == (other.workload.data, other.size, other.io_threads)
+    }
+}
+
+/// `rate` is the load under which latency is compared.
+pub fn core(rate: f64) -> Vec<Scenario> {
+    let mut scenarios = Vec::new();
+    let mut add = |suffix, depth, adjust: &dyn Fn(&mut Scenario)| {
+        for workload in WORKLOADS.iter().filter(|workload| ["get", "set"].contains(&workload.name))
+        {
+            let mut scenario = Scenario::new(workload, suffix, workload.data.small, depth);
+            adjust(&mut scenario);
+            scenarios.push(scenario);
+        }
+    };
+    add("depth1", 1, &|_| {});
+    add("depth16", 16, &|_| {});
+    add("depth64", 64, &|_| {});
+    add("p99", 1, &|it| (it.figure, it.traffic.rate) = (Figure::P99, Some(rate)));
+    add("5000conns", 1, &|it| it.traffic.connections = 5000);
+    add("main-thread", 16, &|it| (it.figure, it.io_threads) = (Figure::MainThreadCpu, 2));
+    add("16kb", 1, &|it| it.size = Size { keys: 16_384, members: 1, value_bytes: 16 << 10 });
+    add("1mb", 1, &|it| it.size = Size { keys: 256, members: 1, value_bytes: 1 << 20 });
+    scenarios
+}
+
+pub fn types() -> Vec<Scenario> {
+    let mut scenarios = Vec::new();
+    for family in WORKLOADS.chunk_by(|a, b| a.data == b.data) {
+        let data = family[0].data;
+        for (suffix, size) in [("small", Some(data.small)), ("large", data.large)] {
+            let Some(size) = size else { continue };
+            let fitting = family.iter().filter(|workload| workload.fits(size.members));
+            scenarios.extend(fitting.map(|workload| Scenario::new(workload, suffix, size, 32)));
+        }
+    }
+    scenarios
+}
+
+/// Data whose memory is measured. Keys have 16 bytes.
+pub struct Shape {
+    pub name: &'static str,
+    /// Adds one item.
+    pub exchange: Exchange,
+    /// Whether the items are members of one key, or each a key.
+    pub one_key: bool,
+    pub value_bytes: usize,
+}
+
+/// Several counts, so that no table is judged only at its luckiest load.
+pub const ITEM_COUNTS: [u32; 5] = [1_000_000, 1_250_000, 1_500_000, 1_750_000, 2_000_000];
+pub const IDLE_CONNECTIONS: usize = 5000;
+
+const HASH_OF_THREE: Exchange =
+    Exchange("HSET {key} name user-0{k} email {k}@example.org plan paid", Exactly(":3"));
+
+/// The comments give the bytes of payload in an item.
+pub const SHAPES: &[Shape] = &[
+    // 48
+    Shape { name: "string", exchange: table::SET, one_key: false, value_bytes: 32 },
+    // 39
+    Shape { name: "string-ttl", exchange: table::SET_EX, one_key: false, value_bytes: 23 },
+    // 67
+    Shape { name: "hash-of-3", exchange: HASH_OF_THREE, one_key: false, value_bytes: 32 },
+    // 20
+    Shape { name: "set-member", exchange: table::SADD, one_key: true, value_bytes: 32 },
+    // 27, of which the score is 8
+    Shape { name: "zset-member", exchange: table::ZADD, one_key: true, value_bytes: 32 },
+    // 32
+    Shape { name: "list-element", exchange: table::RPUSH, one_key: true, value_bytes: 32 },
+    // 37, and the ID
+    Shape { name: "stream-entry", exchange: table::XADD, one_key: true, value_bytes: 32 },
+];

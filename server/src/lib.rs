@@ -1,1 +1,4 @@
 //! A drop-in replacement for Redis on io_uring.
+
+pub mod config;
+pub mod process;

@@ -1,0 +1,14 @@
+//! The server as a Linux process: its log, signals, threads and resources.
+
+mod cpu_list;
+mod daemon;
+pub mod logging;
+mod panic;
+mod resources;
+pub mod signals;
+pub mod threads;
+
+pub use cpu_list::CpuList;
+pub use daemon::{PidFile, daemonize};
+pub use panic::install_panic_hook;
+pub use resources::{CpuTime, CpuTimes, cpu_times, fit_descriptor_limit, resident_bytes};

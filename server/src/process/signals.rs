@@ -1,0 +1,31 @@
+//! Turns SIGTERM and SIGINT into a call on an ordinary thread.
+
+use std::io;
+
+use nix::sys::signal::{SigSet, Signal};
+use signal_hook::iterator::Signals;
+
+use super::{CpuList, threads};
+
+/// SIGHUP is caught only to be ignored. Rust's runtime already ignores SIGPIPE.
+const WATCHED: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP];
+
+/// Calls `on_stop` with the signal's name whenever the process is told to stop.
+///
+/// Call it after [`daemonize`](super::daemonize) and before starting threads, which
+/// then inherit a mask that keeps these signals from interrupting them. A thread
+/// that exists already does no harm: its handler passes the signal on.
+pub fn watch(on_stop: impl Fn(&'static str) + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new(WATCHED.map(|signal| signal as i32))?;
+    let mask = SigSet::from_iter(WATCHED);
+    mask.thread_block()?;
+    threads::spawn("signals", &CpuList::default(), move || {
+        mask.thread_unblock().expect("the mask is valid");
+        signals
+            .forever()
+            .filter_map(|number| Signal::try_from(number).ok())
+            .filter(|&signal| signal != Signal::SIGHUP)
+            .for_each(|signal| on_stop(signal.as_str()));
+    })?;
+    Ok(())
+}

@@ -33,7 +33,7 @@ impl Config {
     /// The directives that any of `patterns` names or matches, with their values.
     /// As in Redis, a plain name comes back in the client's own letter case.
     pub fn get<'a>(&self, patterns: &[&'a [u8]]) -> Vec<(&'a str, Vec<u8>)> {
-        let found = |(directive, name): (&Directive, &'a str)| {
+        let found = |(directive, name): (&Directive, &'static str)| {
             let shown = patterns.iter().find_map(|&pattern| {
                 if pattern.eq_ignore_ascii_case(name.as_bytes()) {
                     return str::from_utf8(pattern).ok();

@@ -184,7 +184,7 @@ directives! {
         /// Whether to rewrite the process title.
         set_proc_title: bool = "no", YesNo, SAME_TITLE, IMMUTABLE;
         /// The form of the process title.
-        proc_title_template: Bytes = "{title} {listen-addr} {server-mode}", Text, SAME_TITLE;
+        proc_title_template: Bytes = "{title} {listen-addr} {server-mode}", TITLE_TEMPLATE, SAME_TITLE;
         /// Start-up checks to skip.
         ignore_warnings: Bytes = "", Text, NoEffect("those checks concern fork");
         /// Whether a crash is reported in the log.
@@ -456,7 +456,7 @@ directives! {
         /// Unsent bytes that end a bus link.
         cluster_link_sendbuf_limit: u64 = "0", ANY_SIZE, Tunes(CLUSTER);
         /// The statistics kept for each slot.
-        cluster_slot_stats_enabled: Vec<String> = "no", SomeOf(&["no", "yes", "cpu", "net", "mem"]), Tunes(CLUSTER);
+        cluster_slot_stats_enabled: Vec<String> = "no", SLOT_STATISTICS, Tunes(CLUSTER);
         /// The percentage of commands checked for whether a cluster would take them.
         cluster_compatibility_sample_ratio: u32 = "0", Integer(0, 100), NotBuilt(CLUSTER);
         /// The lag at which a migrating slot is handed over.

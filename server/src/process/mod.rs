@@ -8,6 +8,9 @@ mod resources;
 pub mod signals;
 pub mod threads;
 
+#[cfg(test)]
+mod tests;
+
 pub use cpu_list::CpuList;
 pub use daemon::{PidFile, daemonize};
 pub use panic::install_panic_hook;

@@ -50,6 +50,15 @@ pub const SHUTDOWN_OPTIONS: Refined<SomeOf, Vec<String>> = Refined(
     },
 );
 
+pub const SLOT_STATISTICS: Refined<SomeOf, Vec<String>> = Refined(
+    SomeOf(&["no", "yes", "cpu", "net", "mem"]),
+    "no, yes, or any of cpu, net, mem",
+    |chosen| match chosen[..] {
+        [] => Err("argument(s) must be one of the following: no, yes, cpu, net, mem"),
+        _ => Ok(chosen),
+    },
+);
+
 /// The pairs of `save`. In a file, each further line adds to the first.
 pub struct SaveRules;
 

@@ -137,8 +137,12 @@ fn host_name(name: Vec<u8>) -> Result<Vec<u8>, &'static str> {
 }
 
 pub const NODE_NAME: CheckedText = Refined(Text, "a name", |name| {
-    alphanumeric_or(b"-._:/+[]`", name)
-        .ok_or("Announced human node name contained invalid character")
+    alphanumeric_or(b"-._/`", name).ok_or("Announced human node name contained invalid character")
+});
+
+pub const TITLE_TEMPLATE: CheckedText = Refined(Text, "text", |template| match template[..] {
+    [] => Err("template format is invalid or contains unknown variables"),
+    _ => Ok(template),
 });
 
 pub const EVENT_CLASSES: CheckedText = Refined(Text, "event class letters", |classes| {

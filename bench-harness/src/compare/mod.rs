@@ -140,8 +140,10 @@ pub fn run(options: &Options) -> Result<()> {
     print!("{}", report.table_head());
     for suite in &options.suites {
         let on_row = |row: Row| {
-            print!("{}", report.table_row(&row));
-            report.rows.push(row);
+            if !row.cells.is_empty() {
+                print!("{}", report.table_row(&row));
+                report.rows.push(row);
+            }
         };
         let wanted = |mut scenarios: Vec<suites::Scenario>| {
             scenarios.retain(|scenario| bench.wants(&scenario.name));
@@ -153,7 +155,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Memory => memory::run(&bench, on_row),
         }?;
     }
-    ensure!(!report.rows.is_empty(), "no row of these suites matches --only");
+    ensure!(!report.rows.is_empty(), "these suites have no row for this --only and --servers");
 
     fs::write(out.join("results.md"), report.markdown())?;
     fs::write(out.join("results.json"), serde_json::to_string_pretty(&report)?)?;

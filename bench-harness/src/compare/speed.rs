@@ -27,7 +27,7 @@ pub fn run(bench: &Bench, scenarios: &[Scenario], mut on_row: impl FnMut(Row)) -
     Ok(())
 }
 
-/// The peers' I/O threads spin while they wait, so CPU time says nothing about their work.
+/// The main thread's CPU time is ringkv's own measure: a peer may spin while it waits.
 fn takes_part(contender: Contender, scenario: &Scenario) -> bool {
     scenario.figure != Figure::MainThreadCpu || contender == Contender::Ringkv
 }
@@ -48,13 +48,13 @@ fn start_loaded(bench: &Bench, scenario: &Scenario) -> Result<Vec<Server>> {
 
 /// A server that lacks a command is left out of the row. Any other wrong reply ends the run.
 pub fn if_supported<T>(result: Result<T>, server: &Server) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.downcast_ref().is_some_and(WrongReply::is_unknown_command) => {
-            eprintln!("{} is left out: {}", server.contender.name(), error.root_cause());
-            Ok(None)
-        }
-        other => other.map(Some).with_context(|| server.describe()),
+    if let Err(error) = &result
+        && let Some(command) = error.downcast_ref().and_then(WrongReply::unknown_command)
+    {
+        eprintln!("{} is left out: it has no {command}", server.contender.name());
+        return Ok(None);
     }
+    result.map(Some).with_context(|| server.describe())
 }
 
 fn measure(bench: &Bench, scenario: &Scenario, loaded: &[Server]) -> Result<Row> {

@@ -10,8 +10,9 @@ pub struct WrongReply {
 }
 
 impl WrongReply {
-    pub fn is_unknown_command(&self) -> bool {
-        self.received.contains("ERR unknown command")
+    /// The command that the server does not know, if that is what it replied.
+    pub fn unknown_command(&self) -> Option<&str> {
+        self.received.split_once(r"ERR unknown command \'")?.1.split('\\').next()
     }
 
     pub fn unrequested(received: &[u8]) -> Self {

@@ -26,6 +26,7 @@ use target::Target;
 /// A server that makes no progress for this long fails the run.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+const SHARED_TAIL_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Traffic {
@@ -87,6 +88,8 @@ struct Connection {
 pub struct Generator {
     ring: Ring,
     script: Script,
+    /// The constant end of a large request, cut from the script. One copy stays in the cache.
+    shared_tail: Option<Chunk>,
     chooser: Chooser,
     checker: Checker,
     /// By socket index.
@@ -97,8 +100,14 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn connect(target: &Target, script: Script, traffic: Traffic, seed: u64) -> Result<Self> {
+    pub fn connect(
+        target: &Target,
+        mut script: Script,
+        traffic: Traffic,
+        seed: u64,
+    ) -> Result<Self> {
         let batch_requests = traffic.depth.div_ceil(script.commands);
+        let shared_tail = script.request.split_off_tail(SHARED_TAIL_BYTES).map(Chunk::new);
         let mut ring = sockets::open_ring(traffic.connections, script.reply.bytes().len())?;
         let free = (0..traffic.connections)
             .map(|_| Ok(ring.adopt(target.connect()?)))
@@ -117,6 +126,7 @@ impl Generator {
             batch_requests,
             rate: traffic.rate,
             script,
+            shared_tail,
         })
     }
 
@@ -184,7 +194,12 @@ impl Generator {
         batch.begin(count);
         self.chooser.draw(count, &mut batch.numbers);
         request.fill(Chunk::make_mut(requests).as_mut_slice(), &batch.numbers, variables.len());
-        if count == self.batch_requests {
+        if let Some(tail) = &self.shared_tail {
+            for head in requests.chunks(request.bytes().len()).take(count) {
+                self.ring.send(id, head);
+                self.ring.send_chunk(id, tail.clone());
+            }
+        } else if count == self.batch_requests {
             self.ring.send_chunk(id, requests.clone());
         } else {
             self.ring.send(id, &requests[..count * request.bytes().len()]);

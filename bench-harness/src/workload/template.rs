@@ -69,6 +69,13 @@ impl Template {
         Self { bytes: self.bytes.clone(), holes: Vec::new() }
     }
 
+    /// Removes and returns what follows the last hole, if that is at least `min_bytes`.
+    pub fn split_off_tail(&mut self, min_bytes: usize) -> Option<Vec<u8>> {
+        let last = self.holes.last()?;
+        let end = last.offset + last.width;
+        (self.bytes.len() - end >= min_bytes).then(|| self.bytes.split_off(end))
+    }
+
     /// Fills consecutive copies of the template, each from `stride` consecutive numbers.
     #[inline]
     pub fn fill(&self, copies: &mut [u8], numbers: &[Digits], stride: usize) {

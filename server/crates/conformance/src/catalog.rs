@@ -26,15 +26,9 @@ impl Catalog {
         let mut pending: Vec<_> = reply.items().iter().collect();
         while let Some(entry) = pending.pop() {
             let columns = entry.items();
-            ensure!(
-                columns.len() == column::SUBCOMMANDS + 1,
-                "COMMAND has the entry {entry}"
-            );
+            ensure!(columns.len() == column::SUBCOMMANDS + 1, "COMMAND has the entry {entry}");
             pending.extend(columns[column::SUBCOMMANDS].items());
-            entries.insert(
-                columns[column::NAME].text().to_lowercase(),
-                columns.to_vec(),
-            );
+            entries.insert(columns[column::NAME].text().to_lowercase(), columns.to_vec());
         }
         Ok(Self { entries })
     }
@@ -45,15 +39,11 @@ impl Catalog {
 
     /// The name under which `command` is listed, if it is.
     pub fn name_of(&self, command: &[impl AsRef<[u8]>]) -> Option<String> {
-        let mut words = command
-            .iter()
-            .map(|word| String::from_utf8_lossy(word.as_ref()).to_lowercase());
+        let mut words =
+            command.iter().map(|word| String::from_utf8_lossy(word.as_ref()).to_lowercase());
         let name = words.next()?;
         let subcommand = words.next().map(|word| format!("{name}|{word}"));
-        subcommand
-            .into_iter()
-            .chain([name])
-            .find(|name| self.lists(name))
+        subcommand.into_iter().chain([name]).find(|name| self.lists(name))
     }
 
     /// The name of `command`, if this server lacks it though `reference` has it.
@@ -62,10 +52,7 @@ impl Catalog {
     }
 
     pub fn has_tip(&self, name: &str, tip: &str) -> bool {
-        let tips = self
-            .entries
-            .get(name)
-            .map_or(&[][..], |entry| entry[column::TIPS].items());
+        let tips = self.entries.get(name).map_or(&[][..], |entry| entry[column::TIPS].items());
         tips.iter().any(|each| each.bytes() == tip.as_bytes())
     }
 }

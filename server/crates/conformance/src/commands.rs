@@ -23,11 +23,7 @@ const MODULE_PREFIX: &str = "bf.";
 pub fn compare(server: &Launch, redis: &Launch) -> Result<()> {
     let (ours, theirs) = (Catalog::of(server)?, Catalog::of(redis)?);
     let mut differences = 0;
-    for (name, entry) in ours
-        .entries
-        .iter()
-        .filter(|(name, _)| !name.starts_with(MODULE_PREFIX))
-    {
+    for (name, entry) in ours.entries.iter().filter(|(name, _)| !name.starts_with(MODULE_PREFIX)) {
         let Some(reference) = theirs.entries.get(name) else {
             println!("{name}: Redis has no such command");
             differences += 1;
@@ -41,23 +37,12 @@ pub fn compare(server: &Launch, redis: &Launch) -> Result<()> {
             }
         }
     }
-    let is_implied = |name: &str| {
-        name.split_once('|')
-            .is_some_and(|(top, _)| !ours.lists(top))
-    };
+    let is_implied = |name: &str| name.split_once('|').is_some_and(|(top, _)| !ours.lists(top));
     let names = theirs.entries.keys().map(String::as_str);
-    let absent: Vec<_> = names
-        .filter(|name| !ours.lists(name) && !is_implied(name))
-        .collect();
+    let absent: Vec<_> = names.filter(|name| !ours.lists(name) && !is_implied(name)).collect();
     println!("absent ({}): {}", absent.len(), absent.join(" "));
-    ensure!(
-        differences == 0,
-        "{differences} declarations differ from Redis'"
-    );
-    println!(
-        "{} commands and subcommands are declared as in Redis",
-        ours.entries.len()
-    );
+    ensure!(differences == 0, "{differences} declarations differ from Redis'");
+    println!("{} commands and subcommands are declared as in Redis", ours.entries.len());
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod commands;
+mod differential;
 mod record;
 mod transcripts;
 
@@ -38,6 +39,15 @@ enum Task {
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
+    /// Send random commands to both servers, and print each difference as a short transcript
+    Differential {
+        #[command(flatten)]
+        redis: Reference,
+        #[command(flatten)]
+        server: Subject,
+        #[command(flatten)]
+        options: differential::Options,
+    },
     /// Compare what COMMAND declares, and list the commands that are absent
     Commands {
         #[command(flatten)]
@@ -63,11 +73,7 @@ impl Reference {
 #[derive(Args)]
 struct Subject {
     /// The server to test
-    #[arg(
-        long,
-        value_name = "BINARY",
-        default_value = "target/debug/ringkv-server"
-    )]
+    #[arg(long, value_name = "BINARY", default_value = "target/debug/ringkv-server")]
     server: PathBuf,
     /// Arguments for the server to test, after "--"
     #[arg(last = true)]
@@ -92,14 +98,15 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Record { redis, files } => files
-            .iter()
-            .try_for_each(|file| record::record(file, &redis.launch())),
-        Task::Transcripts {
-            redis,
-            server,
-            files,
-        } => transcripts::run(&files, server.map(Launch::new).as_ref(), &redis.launch()),
+        Task::Record { redis, files } => {
+            files.iter().try_for_each(|file| record::record(file, &redis.launch()))
+        }
+        Task::Transcripts { redis, server, files } => {
+            transcripts::run(&files, server.map(Launch::new).as_ref(), &redis.launch())
+        }
+        Task::Differential { redis, server, options } => {
+            differential::run(&options, &server.launch(), &redis.launch())
+        }
         Task::Commands { redis, server } => commands::compare(&server.launch(), &redis.launch()),
     }
 }

@@ -28,12 +28,7 @@ pub fn record(file: &Path, redis: &Launch) -> Result<()> {
             continue;
         }
         let session = Session::start(case, redis)?;
-        let mut recorder = Recorder {
-            case,
-            catalog: &catalog,
-            session,
-            output: &mut output,
-        };
+        let mut recorder = Recorder { case, catalog: &catalog, session, output: &mut output };
         recorder.record().with_context(|| case.title.clone())?;
     }
     output.push(String::new());
@@ -65,19 +60,8 @@ impl Recorder<'_> {
             self.output.push(line.text.clone());
         }
         let (sender, command) = match actions {
-            [
-                Line {
-                    step: Step::Send(name, command),
-                    ..
-                },
-            ] => (Some(*name), command.as_slice()),
-            [
-                ..,
-                Line {
-                    step: Step::Send(name, _),
-                    ..
-                },
-            ] => (Some(*name), &[][..]),
+            [Line { step: Step::Send(name, command), .. }] => (Some(*name), command.as_slice()),
+            [.., Line { step: Step::Send(name, _), .. }] => (Some(*name), &[][..]),
             _ => (None, &[][..]),
         };
         let command_of = |name| if sender == Some(name) { command } else { &[] };
@@ -87,20 +71,13 @@ impl Recorder<'_> {
                 self.output.push(line.text.clone());
                 continue;
             };
-            let limit = if pattern == Received::NOTHING {
-                QUIET
-            } else {
-                PROMISED
-            };
+            let limit = if pattern == Received::NOTHING { QUIET } else { PROMISED };
             let received = self.session.receive(*name, limit)?;
             is_blocked |= sender == Some(*name) && received == Received::Nothing;
             if received.matches(pattern) {
                 self.output.push(line.text.clone());
             } else {
-                println!(
-                    "{}:{}: {pattern} is now {received}",
-                    self.case.origin, line.number
-                );
+                println!("{}:{}: {pattern} is now {received}", self.case.origin, line.number);
                 self.write(*name, &received, command_of(*name));
             }
         }
@@ -132,9 +109,7 @@ impl Recorder<'_> {
     /// Writes a reply line, as a pattern where the reply to `command` is known to vary.
     fn write(&mut self, name: char, received: &Received, command: &[Vec<u8>]) {
         let command = self.catalog.name_of(command).unwrap_or_default();
-        let is_unordered = self
-            .catalog
-            .has_tip(&command, "nondeterministic_output_order");
+        let is_unordered = self.catalog.has_tip(&command, "nondeterministic_output_order");
         let text = match (command.as_str(), received) {
             ("hello", Received::Reply(reply)) if !reply.items().is_empty() => {
                 format!("(any {})", reply.kind())
@@ -159,11 +134,7 @@ fn actions_in_turn(lines: &[Line]) -> usize {
         Step::Send(name, _) => {
             let is_own = |line: &&Line| matches!(line.step, Step::Send(other, _) if other == name);
             let commands = lines.iter().take_while(is_own).count();
-            if leading_replies(&lines[commands..]) >= 2 {
-                commands
-            } else {
-                1
-            }
+            if leading_replies(&lines[commands..]) >= 2 { commands } else { 1 }
         }
         _ => 1,
     }
@@ -173,8 +144,5 @@ fn actions_in_turn(lines: &[Line]) -> usize {
 fn leading_replies(lines: &[Line]) -> usize {
     let passive = |line: &&Line| matches!(line.step, Step::Expect(..) | Step::Remark);
     let lines = &lines[..lines.iter().take_while(passive).count()];
-    lines
-        .iter()
-        .rposition(|line| line.step != Step::Remark)
-        .map_or(0, |last| last + 1)
+    lines.iter().rposition(|line| line.step != Step::Remark).map_or(0, |last| last + 1)
 }

@@ -74,9 +74,7 @@ impl Client {
         socket.connect(address)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         socket.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self {
-            input: BufReader::new(socket),
-        })
+        Ok(Self { input: BufReader::new(socket) })
     }
 
     pub fn socket(&self) -> &Socket {
@@ -115,16 +113,13 @@ impl Client {
 
     #[track_caller]
     pub fn send_raw(&self, bytes: impl AsRef<[u8]>) {
-        self.try_send_raw(bytes)
-            .expect("the server takes the request");
+        self.try_send_raw(bytes).expect("the server takes the request");
     }
 
     /// Sends a command written in the [notation](crate::notation) of transcripts.
     #[track_caller]
     pub fn send(&self, command: &str) {
-        self.send_raw(encode(
-            &parse_command(command).expect("a well-quoted command"),
-        ));
+        self.send_raw(encode(&parse_command(command).expect("a well-quoted command")));
     }
 
     #[track_caller]
@@ -143,11 +138,7 @@ impl Client {
     pub fn expect(&mut self, pattern: &str) {
         let limit = crate::transcript::time_allowed(pattern);
         let received = self.try_receive(limit).expect("a well-formed reply");
-        assert!(
-            received.matches(pattern),
-            "expected {pattern}\n     got {}",
-            abridge(received)
-        );
+        assert!(received.matches(pattern), "expected {pattern}\n     got {}", abridge(received));
     }
 
     /// Sends `command` and asserts that its reply matches `pattern`.
@@ -160,9 +151,7 @@ impl Client {
     /// One field of `INFO everything`.
     pub fn try_info<T: FromStr>(&mut self, field: &str) -> Option<T> {
         let info = self.try_call(&["INFO", "everything"]).ok()?.text();
-        let value = info
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
         value.parse().ok()
     }
 
@@ -177,16 +166,12 @@ impl Client {
     /// Ends the input of the server, and keeps reading.
     #[track_caller]
     pub fn half_close(&self) {
-        self.socket()
-            .shutdown(Shutdown::Write)
-            .expect("the connection is open");
+        self.socket().shutdown(Shutdown::Write).expect("the connection is open");
     }
 
     /// Drops the connection with a TCP reset.
     #[track_caller]
     pub fn reset(self) {
-        self.socket()
-            .set_linger(Some(Duration::ZERO))
-            .expect("the socket takes SO_LINGER");
+        self.socket().set_linger(Some(Duration::ZERO)).expect("the socket takes SO_LINGER");
     }
 }

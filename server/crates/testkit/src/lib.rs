@@ -22,10 +22,7 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// Polls `condition` until it holds, and panics with `what` if it never does.
 #[track_caller]
 pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
-    assert!(
-        holds_within(PATIENCE, condition),
-        "gave up waiting until {what}"
-    );
+    assert!(holds_within(PATIENCE, condition), "gave up waiting until {what}");
 }
 
 fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {

@@ -47,10 +47,7 @@ pub fn format_command(arguments: &[impl AsRef<[u8]>]) -> String {
             Quoted(argument).to_string()
         }
     };
-    let words: Vec<_> = arguments
-        .iter()
-        .map(|argument| word(argument.as_ref()))
-        .collect();
+    let words: Vec<_> = arguments.iter().map(|argument| word(argument.as_ref())).collect();
     words.join(" ")
 }
 
@@ -183,13 +180,7 @@ mod tests {
 
     #[test]
     fn bad_quoting_is_refused() {
-        for line in [
-            r#"GET "a"#,
-            r#"GET "a"b"#,
-            r#"GET "\q""#,
-            r#"GET "\x1""#,
-            r#"GET "a"*"#,
-        ] {
+        for line in [r#"GET "a"#, r#"GET "a"b"#, r#"GET "\q""#, r#"GET "\x1""#, r#"GET "a"*"#] {
             assert!(parse_command(line).is_err(), "{line}");
         }
     }

@@ -39,9 +39,7 @@ fn consume<'a>(pattern: &'a str, reply: &Reply) -> Option<&'a str> {
             return (kind == reply.kind()).then_some(rest);
         }
         if let (Some((low, high)), Some(number)) = (wildcard.split_once(".."), reply.integer()) {
-            return (low.parse().ok()?..=high.parse().ok()?)
-                .contains(&number)
-                .then_some(rest);
+            return (low.parse().ok()?..=high.parse().ok()?).contains(&number).then_some(rest);
         }
     }
     match reply {
@@ -54,9 +52,7 @@ fn consume<'a>(pattern: &'a str, reply: &Reply) -> Option<&'a str> {
         _ => {
             // Editors strip trailing spaces, and some of Redis' errors end in one.
             let text = reply.to_string();
-            let rest = pattern
-                .strip_prefix(&text)
-                .or((pattern == text.trim_end()).then_some(""))?;
+            let rest = pattern.strip_prefix(&text).or((pattern == text.trim_end()).then_some(""))?;
             (rest.is_empty() || rest.starts_with([',', ']', '}', ' '])).then_some(rest)
         }
     }
@@ -70,19 +66,13 @@ fn consume_aggregate<'a>(
 ) -> Option<&'a str> {
     let (open, close) = brackets(reply)?;
     let mut rest = pattern.strip_prefix(open)?;
-    let mut groups: Vec<_> = reply
-        .items()
-        .chunks(shuffled.unwrap_or(usize::MAX))
-        .collect();
+    let mut groups: Vec<_> = reply.items().chunks(shuffled.unwrap_or(usize::MAX)).collect();
     let mut position = 0;
     while !groups.is_empty() {
         let (index, after) = groups.iter().enumerate().find_map(|(index, group)| {
-            let after = group
-                .iter()
-                .zip(position..)
-                .try_fold(rest, |rest, (item, position)| {
-                    consume(rest.strip_prefix(separator(reply, position))?, item)
-                })?;
+            let after = group.iter().zip(position..).try_fold(rest, |rest, (item, position)| {
+                consume(rest.strip_prefix(separator(reply, position))?, item)
+            })?;
             Some((index, after))
         })?;
         position += groups.remove(index).len();
@@ -113,11 +103,7 @@ mod tests {
             ("[+a, :1, +b, (11..20)]", pairs, false),
             ("[+a, (...)", pairs, true),
             ("[+b, (...)", pairs, false),
-            (
-                "{+b => :2, +a => :1}",
-                "%2\r\n+a\r\n:1\r\n+b\r\n:2\r\n",
-                true,
-            ),
+            ("{+b => :2, +a => :1}", "%2\r\n+a\r\n:1\r\n+b\r\n:2\r\n", true),
             ("[-ERR a, b], :1]", "*2\r\n-ERR a, b]\r\n:1\r\n", true),
             ("-ERR with:", "-ERR with: \r\n", true),
             ("\"ab\"*3", "$3\r\naba\r\n", true),
@@ -127,11 +113,7 @@ mod tests {
         ];
         for (pattern, wire, expected) in cases {
             let reply = Reply::read(&mut wire.as_bytes()).unwrap();
-            assert_eq!(
-                matches(pattern, &reply),
-                expected,
-                "{pattern} against {reply}"
-            );
+            assert_eq!(matches(pattern, &reply), expected, "{pattern} against {reply}");
         }
     }
 }

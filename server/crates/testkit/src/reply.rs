@@ -120,9 +120,7 @@ impl Reply {
     /// The value under `name` in a map, or in the flat array that stands for one in RESP2.
     pub fn field(&self, name: &str) -> Option<&Self> {
         let mut pairs = self.items().chunks_exact(2);
-        pairs
-            .find(|pair| pair[0].bytes() == name.as_bytes())
-            .map(|pair| &pair[1])
+        pairs.find(|pair| pair[0].bytes() == name.as_bytes()).map(|pair| &pair[1])
     }
 
     /// The name of the wire type, as in the pattern `(any map)`.
@@ -164,14 +162,7 @@ mod tests {
 
     #[test]
     fn broken_replies_are_errors() {
-        for wire in [
-            "+OK\n",
-            "$3\r\nab",
-            "$1\r\nabc\r\n",
-            "*2\r\n:1\r\n",
-            ":x\r\n",
-            "?\r\n",
-        ] {
+        for wire in ["+OK\n", "$3\r\nab", "$1\r\nabc\r\n", "*2\r\n:1\r\n", ":x\r\n", "?\r\n"] {
             assert!(Reply::read(&mut wire.as_bytes()).is_err(), "{wire:?}");
         }
     }

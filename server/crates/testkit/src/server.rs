@@ -31,18 +31,12 @@ impl Launch {
         // The server runs in another folder.
         let binary = binary.as_ref();
         let binary = std::path::absolute(binary).unwrap_or_else(|_| binary.to_owned());
-        Self {
-            wrapper: Vec::new(),
-            binary,
-            config: None,
-            arguments: Vec::new(),
-        }
+        Self { wrapper: Vec::new(), binary, config: None, arguments: Vec::new() }
     }
 
     /// Adds arguments. They follow, and so override, `--port`, `--bind 127.0.0.1` and `--save ""`.
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
-        self.arguments
-            .extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
+        self.arguments.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
         self
     }
 
@@ -86,16 +80,9 @@ impl Launch {
         if let Some(text) = &self.config {
             fs::write(dir.path().join(CONFIG_FILE), text)?;
         }
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
-            .local_addr()?
-            .port();
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let process = self.spawn_at(dir.path(), port)?;
-        Ok(Server {
-            launch: self.clone(),
-            process,
-            port,
-            dir,
-        })
+        Ok(Server { launch: self.clone(), process, port, dir })
     }
 
     fn spawn_at(&self, dir: &Path, port: u16) -> io::Result<Child> {
@@ -105,14 +92,7 @@ impl Launch {
         Command::new(&words[0])
             .args(&words[1..])
             .args(self.config.as_ref().map(|_| dir.join(CONFIG_FILE)))
-            .args([
-                "--port",
-                &port.to_string(),
-                "--bind",
-                "127.0.0.1",
-                "--save",
-                "",
-            ])
+            .args(["--port", &port.to_string(), "--bind", "127.0.0.1", "--save", ""])
             .args(&self.arguments)
             .current_dir(dir)
             .stdin(Stdio::null())
@@ -186,19 +166,14 @@ impl Server {
     }
 
     fn wait_until_ready(&mut self) -> io::Result<()> {
-        holds_within(PATIENCE, || {
-            self.log().contains(READY) || self.exit_status().is_some()
-        });
+        holds_within(PATIENCE, || self.log().contains(READY) || self.exit_status().is_some());
         let problem = match self.exit_status() {
             None if self.log().contains(READY) => return Ok(()),
             None => "never became ready".to_owned(),
             Some(status) => format!("ended at start with {status}"),
         };
         let binary = self.launch.binary.display();
-        Err(io::Error::other(format!(
-            "{binary} {problem}:\n{}",
-            self.log()
-        )))
+        Err(io::Error::other(format!("{binary} {problem}:\n{}", self.log())))
     }
 }
 
@@ -206,11 +181,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {
-            eprintln!(
-                "--- log of the server with {:?}\n{}",
-                self.launch.arguments,
-                self.log()
-            );
+            eprintln!("--- log of the server with {:?}\n{}", self.launch.arguments, self.log());
         }
     }
 }

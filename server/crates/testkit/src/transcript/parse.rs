@@ -43,19 +43,12 @@ impl Transcript {
     }
 
     pub fn parse(origin: &str, text: &str) -> Result<Self, String> {
-        let mut transcript = Self {
-            preamble: Vec::new(),
-            cases: Vec::new(),
-        };
+        let mut transcript = Self { preamble: Vec::new(), cases: Vec::new() };
         for (text, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
             let text = text.trim().to_owned();
             if let Some(title) = text.strip_prefix("==") {
                 let (origin, title) = (origin.to_owned(), title.trim().to_owned());
-                transcript.cases.push(Case {
-                    origin,
-                    title,
-                    lines: Vec::new(),
-                });
+                transcript.cases.push(Case { origin, title, lines: Vec::new() });
                 continue;
             }
             let step = parse_step(&text).map_err(|error| format!("{origin}:{number}: {error}"))?;
@@ -98,20 +91,11 @@ fn parse_step(text: &str) -> Result<Step, String> {
         (b"close", &[name @ b'A'..=b'Z']) => Ok(Step::Close(name.into())),
         (b"start", _) => {
             let words = parse_command(rest)?;
-            Ok(Step::Start(
-                words
-                    .iter()
-                    .map(|word| String::from_utf8_lossy(word).into())
-                    .collect(),
-            ))
+            Ok(Step::Start(words.iter().map(|word| String::from_utf8_lossy(word).into()).collect()))
         }
         (b"wait", _) => {
-            let millis = rest
-                .strip_suffix(" ms")
-                .and_then(|number| number.parse().ok());
-            Ok(Step::Wait(Duration::from_millis(
-                millis.ok_or_else(unknown)?,
-            )))
+            let millis = rest.strip_suffix(" ms").and_then(|number| number.parse().ok());
+            Ok(Step::Wait(Duration::from_millis(millis.ok_or_else(unknown)?)))
         }
         _ => Err(unknown()),
     }
@@ -126,11 +110,7 @@ mod tests {
         let text =
             "\u{feff}# top\r\n== t\r\nstart --a \"\"\r\nA> GET k\r\nB< $-1\r\nclose A\r\nwait 5 ms";
         let transcript = Transcript::parse("f", text).unwrap();
-        let steps: Vec<_> = transcript.cases[0]
-            .lines
-            .iter()
-            .map(|line| &line.step)
-            .collect();
+        let steps: Vec<_> = transcript.cases[0].lines.iter().map(|line| &line.step).collect();
         let expected = [
             &Step::Start(vec!["--a".into(), String::new()]),
             &Step::Send('A', vec![b"GET".to_vec(), b"k".to_vec()]),

@@ -17,11 +17,7 @@ const CONFIRMATION: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(1);
 
 pub(crate) fn time_allowed(pattern: &str) -> Duration {
-    if pattern == Received::NOTHING {
-        QUIET
-    } else {
-        PATIENCE
-    }
+    if pattern == Received::NOTHING { QUIET } else { PATIENCE }
 }
 
 impl Case {
@@ -37,9 +33,7 @@ impl Case {
                     let (command, pattern) = (abridge(command), abridge(pattern));
                     format!("     after {command}\n  expected {pattern}\n       got {got}")
                 }),
-                step => session
-                    .act(step)
-                    .map_err(|error| format!("  {}: {error}", line.text)),
+                step => session.act(step).map_err(|error| format!("  {}: {error}", line.text)),
             };
             if let Step::Send(name, _) = line.step {
                 last_commands.insert(name, line.text.as_str());
@@ -49,9 +43,7 @@ impl Case {
                 format!("{origin}:{}: {title}\n{problem}{crash}", line.number)
             })?;
         }
-        session
-            .finish()
-            .map_err(|problem| format!("{}: {}\n  {problem}", self.origin, self.title))
+        session.finish().map_err(|problem| format!("{}: {}\n  {problem}", self.origin, self.title))
     }
 }
 
@@ -70,36 +62,22 @@ pub struct Session {
 
 impl Session {
     pub fn start(case: &Case, launch: &Launch) -> io::Result<Self> {
-        let launch = case
-            .lines
-            .iter()
-            .fold(launch.clone(), |launch, line| match &line.step {
-                Step::Start(arguments) => launch.args(arguments),
-                _ => launch,
-            });
-        Ok(Self {
-            server: launch.try_start()?,
-            connections: BTreeMap::new(),
-            pipeline: None,
-        })
+        let launch = case.lines.iter().fold(launch.clone(), |launch, line| match &line.step {
+            Step::Start(arguments) => launch.args(arguments),
+            _ => launch,
+        });
+        Ok(Self { server: launch.try_start()?, connections: BTreeMap::new(), pipeline: None })
     }
 
     /// Carries out a step that expects nothing.
     pub fn act(&mut self, step: &Step) -> io::Result<()> {
         match step {
             Step::Send(name, command) => {
-                if self
-                    .pipeline
-                    .as_ref()
-                    .is_some_and(|(sender, _)| sender != name)
-                {
+                if self.pipeline.as_ref().is_some_and(|(sender, _)| sender != name) {
                     self.flush()?;
                 }
                 self.connection(*name)?.unanswered += 1;
-                self.pipeline
-                    .get_or_insert((*name, Vec::new()))
-                    .1
-                    .extend(encode(command));
+                self.pipeline.get_or_insert((*name, Vec::new())).1.extend(encode(command));
             }
             Step::Close(name) => {
                 self.flush()?;
@@ -135,9 +113,7 @@ impl Session {
 
     /// Whether `name` has sent more commands than it has had replies.
     pub fn is_waiting(&self, name: char) -> bool {
-        self.connections
-            .get(&name)
-            .is_some_and(|connection| connection.unanswered > 0)
+        self.connections.get(&name).is_some_and(|connection| connection.unanswered > 0)
     }
 
     fn expect(&mut self, name: char, pattern: &str) -> Result<(), String> {
@@ -145,11 +121,7 @@ impl Session {
         let mut limit = time_allowed(pattern);
         // Asking is quicker than waiting, and the next step cannot overtake a slow server.
         if pattern == Received::NOTHING && self.is_waiting(name) {
-            let waiting = self
-                .connections
-                .values()
-                .filter(|each| each.unanswered > 0)
-                .count();
+            let waiting = self.connections.values().filter(|each| each.unanswered > 0).count();
             if self.confirm("blocked_clients", |count| count >= waiting) {
                 limit = GLANCE;
             }
@@ -179,10 +151,7 @@ impl Session {
     fn finish(&mut self) -> Result<(), String> {
         for name in self.names() {
             let limit = if self.is_waiting(name) { QUIET } else { GLANCE };
-            match self
-                .receive(name, limit)
-                .map_err(|error| error.to_string())?
-            {
+            match self.receive(name, limit).map_err(|error| error.to_string())? {
                 Received::Nothing => {}
                 extra => {
                     let (extra, crash) = (abridge(extra), self.crash_report());
@@ -211,10 +180,9 @@ impl Session {
     fn connection(&mut self, name: char) -> io::Result<&mut Connection> {
         Ok(match self.connections.entry(name) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Connection {
-                client: self.server.try_connect()?,
-                unanswered: 0,
-            }),
+            Entry::Vacant(entry) => {
+                entry.insert(Connection { client: self.server.try_connect()?, unanswered: 0 })
+            }
         })
     }
 }

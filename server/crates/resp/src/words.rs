@@ -10,10 +10,7 @@ pub fn split_arguments(line: &[u8]) -> Option<Vec<Vec<u8>>> {
     let mut arguments = Vec::new();
     while let Some(start) = rest.iter().position(|&byte| !is_blank(byte)) {
         rest = &rest[start..];
-        let end = rest
-            .iter()
-            .position(|byte| b" \t\r\n\"'".contains(byte))
-            .unwrap_or(rest.len());
+        let end = rest.iter().position(|byte| b" \t\r\n\"'".contains(byte)).unwrap_or(rest.len());
         let mut argument = rest[..end].to_vec();
         rest = match &rest[end..] {
             [quote @ (b'"' | b'\''), quoted @ ..] => unquote(*quote, quoted, &mut argument)?,

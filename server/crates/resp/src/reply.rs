@@ -1,0 +1,345 @@
+//! Encodes replies in RESP2 or RESP3.
+//!
+//! Handlers name the RESP3 type; a RESP2 connection gets its older equivalent.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::{Chunk, DoubleText};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2,
+    Resp3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    More,
+    Done,
+}
+
+/// The rest of a large reply, encoded later by the thread that sends it, as the socket drains.
+/// It reads only what it owns, such as a frozen value.
+pub trait Stream: Send {
+    /// Appends the next part: at least one byte, and about until [`Reply::slice_is_full`].
+    fn fill(&mut self, reply: &mut Reply) -> Progress;
+}
+
+impl<F: FnMut(&mut Reply) -> Progress + Send> Stream for F {
+    fn fill(&mut self, reply: &mut Reply) -> Progress {
+        self(reply)
+    }
+}
+
+pub enum Attachment {
+    Chunk(Chunk),
+    /// With the protocol that was in force when its command ran.
+    Stream(Box<dyn Stream>, Protocol),
+}
+
+pub enum Part<'a> {
+    Bytes(&'a [u8]),
+    Attachment(Attachment),
+}
+
+/// A position in a [`Reply`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    bytes: usize,
+    attachments: usize,
+}
+
+struct Attached {
+    /// The offset in `bytes` at which it belongs.
+    at: usize,
+    weight: usize,
+    attachment: Attachment,
+}
+
+/// The amount that a stream encodes in one go.
+const SLICE_SIZE: usize = 64 * 1024;
+
+/// Encoded replies, with large parts attached by reference.
+#[derive(Default)]
+pub struct Reply {
+    bytes: Vec<u8>,
+    attachments: VecDeque<Attached>,
+    /// Attachments that [`Reply::take`] has removed from the front.
+    taken: usize,
+    attached_weight: usize,
+    protocol: Protocol,
+}
+
+impl Reply {
+    #[inline]
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    #[inline]
+    pub fn set_protocol(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+    }
+
+    #[inline]
+    pub fn ok(&mut self) {
+        self.raw(b"+OK\r\n");
+    }
+
+    pub fn simple(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'+', text.as_ref());
+    }
+
+    /// `text` starts with the error code, as in `ERR syntax error`.
+    pub fn error(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'-', text.as_ref());
+    }
+
+    #[inline]
+    pub fn integer(&mut self, value: i64) {
+        match usize::try_from(value) {
+            Ok(count) => self.count(count),
+            Err(_) => self.long_header(b':', value),
+        }
+    }
+
+    /// An integer that is a size or a number of things.
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        self.header(b':', count);
+    }
+
+    /// The integer 1 or 0, in either protocol.
+    #[inline]
+    pub fn flag(&mut self, value: bool) {
+        self.count(value.into());
+    }
+
+    pub fn boolean(&mut self, value: bool) {
+        match self.protocol {
+            Protocol::Resp2 => self.flag(value),
+            Protocol::Resp3 => self.raw(if value { b"#t\r\n" } else { b"#f\r\n" }),
+        }
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        self.bulk_header(bytes.len());
+        self.raw(bytes);
+        self.bulk_end();
+    }
+
+    #[inline]
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    /// A number sent as a bulk string.
+    #[inline]
+    pub fn bulk_integer(&mut self, value: impl itoa::Integer) {
+        self.bulk(itoa::Buffer::new().format(value));
+    }
+
+    /// Starts a bulk string whose `len` bytes follow in parts, and then [`Reply::bulk_end`].
+    #[inline]
+    pub fn bulk_header(&mut self, len: usize) {
+        self.header(b'$', len);
+    }
+
+    #[inline]
+    pub fn bulk_end(&mut self) {
+        self.raw(b"\r\n");
+    }
+
+    pub fn double(&mut self, value: f64) {
+        let text = DoubleText::new(value);
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(text),
+            Protocol::Resp3 => self.line(b',', text.as_bytes()),
+        }
+    }
+
+    /// Text meant to be shown as it is, such as INFO's.
+    pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
+        let text = text.as_ref();
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        self.header(b'=', text.len() + 4);
+        self.raw(b"txt:");
+        self.raw(text);
+        self.bulk_end();
+    }
+
+    /// A missing string.
+    #[inline]
+    pub fn null(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    pub fn null_array(&mut self) {
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        self.header(b'*', len);
+    }
+
+    /// An array of bulk strings.
+    pub fn bulks(
+        &mut self,
+        items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
+    ) {
+        let items = items.into_iter();
+        self.array(items.len());
+        items.for_each(|item| self.bulk(item));
+    }
+
+    #[inline]
+    pub fn map(&mut self, pairs: usize) {
+        match self.protocol {
+            Protocol::Resp2 => self.array(pairs * 2),
+            Protocol::Resp3 => self.header(b'%', pairs),
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'~' } else { b'*' }, len);
+    }
+
+    pub fn push(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'>' } else { b'*' }, len);
+    }
+
+    /// Bytes that are already encoded, or part of a bulk string.
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    /// Like [`Reply::raw`], by reference.
+    pub fn chunk(&mut self, chunk: Chunk) {
+        self.attach(chunk.len(), Attachment::Chunk(chunk));
+    }
+
+    /// Leaves a part of the reply to `stream`. `weight` is about the memory that it keeps alive,
+    /// or the bytes that it will produce, and counts as the client's output.
+    pub fn stream(&mut self, weight: usize, stream: impl Stream + 'static) {
+        self.attach(weight, Attachment::Stream(Box::new(stream), self.protocol));
+    }
+
+    /// Whether a stream has encoded enough for one go.
+    #[inline]
+    pub fn slice_is_full(&self) -> bool {
+        self.weight() >= SLICE_SIZE
+    }
+
+    /// The bytes encoded, plus the weight of what is attached.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        self.bytes.len() + self.attached_weight
+    }
+
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark { bytes: self.bytes.len(), attachments: self.taken + self.attachments.len() }
+    }
+
+    /// Takes back everything after `mark`.
+    pub fn rewind(&mut self, mark: Mark) {
+        self.bytes.truncate(mark.bytes);
+        let dropped = self.attachments.drain(mark.attachments - self.taken..);
+        self.attached_weight -= dropped.map(|attached| attached.weight).sum::<usize>();
+    }
+
+    /// Puts what `write` encodes at `mark`: for a header whose count is known only afterwards.
+    pub fn insert(&mut self, mark: Mark, write: impl FnOnce(&mut Self)) {
+        let end = self.bytes.len();
+        write(self);
+        let added = self.bytes.len() - end;
+        self.bytes[mark.bytes..].rotate_right(added);
+        let later = self.attachments.range_mut(mark.attachments - self.taken..);
+        later.for_each(|attached| attached.at += added);
+    }
+
+    /// Hands over the parts between two marks. Ranges are taken in order and without gaps.
+    #[inline]
+    pub fn take(&mut self, range: Range<Mark>, mut receive: impl FnMut(Part<'_>)) {
+        let mut start = range.start.bytes;
+        while self.taken < range.end.attachments {
+            let attached = self.attachments.pop_front().expect("the mark counted it");
+            self.taken += 1;
+            receive(Part::Bytes(&self.bytes[start..attached.at]));
+            receive(Part::Attachment(attached.attachment));
+            start = attached.at;
+        }
+        receive(Part::Bytes(&self.bytes[start..range.end.bytes]));
+    }
+
+    /// The bytes between two marks with every stream run to its end, under the rules of
+    /// [`Reply::take`].
+    pub fn take_flat(&mut self, range: Range<Mark>, out: &mut Vec<u8>) {
+        self.take(range, |part| match part {
+            Part::Bytes(bytes) => out.extend_from_slice(bytes),
+            Part::Attachment(Attachment::Chunk(chunk)) => out.extend_from_slice(&chunk),
+            Part::Attachment(Attachment::Stream(mut stream, protocol)) => loop {
+                let mut slice = Self { protocol, ..Self::default() };
+                let progress = stream.fill(&mut slice);
+                slice.take_flat(Mark::default()..slice.mark(), out);
+                if progress == Progress::Done {
+                    break;
+                }
+            },
+        });
+    }
+
+    /// Empties the reply, keeping up to `retained` bytes of buffer for reuse.
+    pub fn clear(&mut self, retained: usize) {
+        self.bytes.clear();
+        self.bytes.shrink_to(retained);
+        self.attachments.clear();
+        (self.taken, self.attached_weight) = (0, 0);
+    }
+
+    fn attach(&mut self, weight: usize, attachment: Attachment) {
+        self.attached_weight += weight;
+        self.attachments.push_back(Attached { at: self.bytes.len(), weight, attachment });
+    }
+
+    /// A line break in the text would end the reply early, so it becomes a space.
+    fn line(&mut self, marker: u8, text: &[u8]) {
+        self.bytes.push(marker);
+        self.bytes
+            .extend(text.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte }));
+        self.raw(b"\r\n");
+    }
+
+    #[inline]
+    fn header(&mut self, marker: u8, number: usize) {
+        let digit = |value: usize| b'0' + value as u8;
+        match number {
+            0..10 => self.raw(&[marker, digit(number), b'\r', b'\n']),
+            10..100 => self.raw(&[marker, digit(number / 10), digit(number % 10), b'\r', b'\n']),
+            _ => self.long_header(marker, number),
+        }
+    }
+
+    fn long_header(&mut self, marker: u8, number: impl itoa::Integer) {
+        self.bytes.push(marker);
+        self.raw(itoa::Buffer::new().format(number).as_bytes());
+        self.raw(b"\r\n");
+    }
+}

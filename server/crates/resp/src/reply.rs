@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::{Chunk, DoubleText};
+use crate::{Arguments, Chunk, DoubleText};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -23,7 +23,8 @@ pub enum Progress {
 /// The rest of a large reply, encoded later by the thread that sends it, as the socket drains.
 /// It reads only what it owns, such as a frozen value.
 pub trait Stream: Send {
-    /// Appends the next part: at least one byte, and about until [`Reply::slice_is_full`].
+    /// Appends the next part, about until [`Reply::slice_is_full`]. A stream with other work to
+    /// do may append less, or nothing, to keep each call short.
     fn fill(&mut self, reply: &mut Reply) -> Progress;
 }
 
@@ -143,6 +144,14 @@ impl Reply {
             Some(bytes) => self.bulk(bytes),
             None => self.null(),
         }
+    }
+
+    /// A request's argument as a bulk string; a large one goes by reference.
+    pub fn argument(&mut self, arguments: Arguments<'_>, index: usize) {
+        let Some(chunks) = arguments.chunks(index) else { return self.bulk(arguments.at(index)) };
+        self.bulk_header(chunks.iter().map(|chunk| chunk.len()).sum());
+        chunks.iter().for_each(|chunk| self.chunk(chunk.clone()));
+        self.bulk_end();
     }
 
     /// A number sent as a bulk string.
@@ -304,6 +313,17 @@ impl Reply {
                 }
             },
         });
+    }
+
+    /// Moves all of `other` to the end of this reply.
+    #[inline]
+    pub fn append(&mut self, other: &mut Self) {
+        let offset = self.bytes.len();
+        self.bytes.append(&mut other.bytes);
+        self.attached_weight += std::mem::take(&mut other.attached_weight);
+        while let Some(attached) = other.attachments.pop_front() {
+            self.attachments.push_back(Attached { at: offset + attached.at, ..attached });
+        }
     }
 
     /// Empties the reply, keeping up to `retained` bytes of buffer for reuse.

@@ -1,3 +1,36 @@
-//! The keyspace, its expiry and its value types.
+//! The keyspace, its expiry and its value types. Nothing here knows of I/O, clocks or clients.
+//!
+//! A [`Database`] keeps each key in one block of its own heap, and finds it through a table. The
+//! block holds the value too if that is small; a large value is an [`Object`]. An [`Entry`] reads a
+//! key and a [`Slot`] changes one. Each value type is a module of functions over those two.
+
+mod block;
+mod database;
+mod entry;
+mod heap;
+mod key;
+mod object;
+mod prefetch;
+mod slot;
+mod table;
 
 pub mod glob;
+pub mod members;
+pub mod number;
+pub mod packed;
+pub mod string;
+
+pub use block::Kind;
+pub use database::{Database, Found};
+pub use entry::{Entry, OwnedValue, Value};
+pub use key::Key;
+pub use object::{Garbage, Object};
+pub use prefetch::Stage;
+pub use slot::Slot;
+
+/// Unix time in milliseconds. Something is expired once the time is past its deadline.
+pub type Millis = u64;
+
+/// The key holds another type than the one asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WrongType;

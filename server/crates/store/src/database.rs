@@ -1,0 +1,193 @@
+//! One numbered database. It owns all of its memory, so it can be swapped or dropped as a whole.
+
+use crate::block::{self, Block, Layout};
+use crate::heap::Heap;
+use crate::object::Objects;
+use crate::prefetch::{CACHE_LINE, Stage, prefetch, prefetch_bytes};
+use crate::table::{Handle, Place, Records, Table};
+use crate::{Entry, Garbage, Key, Millis, Slot};
+
+/// How much of a packed value is loaded ahead of a command that searches it.
+const PACKED_PREFETCH: usize = 8 * CACHE_LINE;
+
+#[derive(Clone, Default)]
+pub(crate) struct Blocks;
+
+impl Records for Blocks {
+    const SLOTS: usize = 10;
+    const HANDLE_BYTES: usize = 5;
+    const MAX_BUCKETS: usize = 384;
+    type Outside = Heap;
+
+    #[inline]
+    fn hash(&self, heap: &Heap, handle: Handle) -> u64 {
+        Key::new(Block::new(heap.get(handle)).key()).hash
+    }
+
+    #[inline]
+    fn prefetch(&self, heap: &Heap, handle: Handle) {
+        let block = heap.get(handle).as_ptr();
+        prefetch(block);
+        prefetch(block.wrapping_add(CACHE_LINE - 1));
+    }
+
+    fn deadline(&self, heap: &Heap, handle: Handle) -> Option<Millis> {
+        Block::new(heap.get(handle)).header().due()
+    }
+}
+
+/// Where a key was found. Valid until the database next changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Found {
+    pub(crate) place: Place,
+    pub(crate) layout: Layout,
+}
+
+/// The keys that have a deadline of their own.
+#[derive(Default)]
+pub(crate) struct Deadlines {
+    count: usize,
+    sum: u128,
+}
+
+impl Deadlines {
+    #[inline]
+    pub fn replace(&mut self, old: Option<Millis>, new: Option<Millis>) {
+        self.count = self.count + usize::from(new.is_some()) - usize::from(old.is_some());
+        self.sum = self.sum + u128::from(new.unwrap_or(0)) - u128::from(old.unwrap_or(0));
+    }
+}
+
+#[derive(Default)]
+pub struct Database {
+    pub(crate) table: Table<Blocks>,
+    pub(crate) heap: Heap,
+    pub(crate) objects: Objects,
+    pub(crate) deadlines: Deadlines,
+    pub(crate) with_member_deadline: usize,
+}
+
+impl Database {
+    /// Expired keys count until they are removed.
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn keys_with_deadline(&self) -> usize {
+        self.deadlines.count
+    }
+
+    pub fn keys_with_member_deadline(&self) -> usize {
+        self.with_member_deadline
+    }
+
+    pub fn mean_deadline(&self) -> Option<Millis> {
+        self.deadlines.sum.checked_div(self.deadlines.count as u128).map(|mean| mean as Millis)
+    }
+
+    /// The bytes of its keys, values and table.
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.heap.live_bytes() + self.objects.footprint() + self.table_footprint()
+    }
+
+    pub fn table_footprint(&self) -> usize {
+        self.table.footprint()
+    }
+
+    /// Finds a key whether or not it has expired.
+    #[inline]
+    pub fn find(&self, key: Key<'_>) -> Option<Found> {
+        let mut layout = Layout { key: 0, body: 0, end: 0 };
+        let place = self.table.find(key.hash, |_, handle| {
+            let block = Block::new(self.heap.get(handle));
+            layout = block.layout;
+            key.is(block.key())
+        })?;
+        Some(Found { place, layout })
+    }
+
+    #[inline]
+    pub fn entry(&self, found: Found) -> Entry<'_> {
+        let block = Block::with_layout(self.heap.get(found.place.handle), found.layout);
+        Entry { block, objects: &self.objects }
+    }
+
+    pub fn get(&self, key: Key<'_>) -> Option<Entry<'_>> {
+        self.find(key).map(|found| self.entry(found))
+    }
+
+    /// Records a use of the key in its 24 access bits.
+    #[inline]
+    pub fn touch(&mut self, found: Found, access: u32) {
+        block::set_access(self.heap.get_mut(found.place.handle), access);
+    }
+
+    /// Opens a key for writing. `found` is what [`Database::find`] gave for it, and a value that
+    /// the slot stores gets `access`.
+    #[inline]
+    pub fn slot<'a>(&'a mut self, key: Key<'a>, found: Option<Found>, access: u32) -> Slot<'a> {
+        Slot::new(self, key, found, access)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, key_hash: u64, stage: Stage) {
+        self.table.prefetch(&self.heap, key_hash, stage);
+    }
+
+    /// Prepares a lookup inside a key that has itself been prefetched.
+    pub fn prefetch_member(&self, key_hash: u64, member_hash: u64, stage: Stage) {
+        let Some(place) = self.table.find(key_hash, |_, _| true) else { return };
+        let entry = self.entry_at(place.handle);
+        match entry.object() {
+            Some(object) => object.prefetch(member_hash, stage),
+            None if stage == Stage::Bucket => {
+                let body = entry.block.body();
+                prefetch_bytes(body.as_ptr(), body.len().min(PACKED_PREFETCH));
+            }
+            None => {}
+        }
+    }
+
+    /// Visits about `count` keys from `cursor` on, and returns the next cursor; zero starts and
+    /// ends a scan. A key that is there throughout a scan is visited exactly once.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Entry<'a>)) -> u64 {
+        self.table.scan(&self.heap, cursor, count, |_, handle| visit(self.entry_at(handle)))
+    }
+
+    /// Whether a scan that has returned the non-zero `cursor` is past this key.
+    pub fn scan_has_passed(&self, cursor: u64, key: Key<'_>) -> bool {
+        self.table.scan_has_passed(cursor, key.hash)
+    }
+
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Entry<'_>> {
+        self.table.random(rng).map(|place| self.entry_at(place.handle))
+    }
+
+    /// Reports about `limit` keys that are due at `now`, and returns whether there may be more.
+    /// The caller must remove each one, or set its member deadline again.
+    pub fn sweep(&mut self, now: Millis, limit: usize, mut report: impl FnMut(&[u8])) -> bool {
+        let heap = &self.heap;
+        self.table.sweep(heap, now, limit, |_, handle| report(Block::new(heap.get(handle)).key()))
+    }
+
+    /// Gives one empty page back to the system. Returns false if there is none to give.
+    pub fn release_idle_page(&mut self) -> bool {
+        self.heap.release_idle_page()
+    }
+
+    /// Large values that were removed or replaced, for another thread to drop.
+    #[inline]
+    pub fn garbage(&mut self) -> &mut Vec<Garbage> {
+        &mut self.objects.garbage
+    }
+
+    #[inline]
+    fn entry_at(&self, handle: Handle) -> Entry<'_> {
+        Entry { block: Block::new(self.heap.get(handle)), objects: &self.objects }
+    }
+}

@@ -1,0 +1,92 @@
+//! Values too large for their key's block.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use slab::Slab;
+
+use crate::prefetch::Stage;
+
+/// An object at least this big is not freed on the main thread.
+const LAZY_FREE_BYTES: usize = 128 * 1024;
+
+/// Something to drop on another thread.
+pub type Garbage = Box<dyn Send>;
+
+/// The large form of a value type.
+///
+/// Sharing its `Arc` freezes it: the next write clones it first. So cloning must be cheap, which
+/// an object achieves by keeping its data in reference-counted chunks that are copied on write.
+pub trait Object: Any + Send + Sync + CloneObject {
+    /// The bytes that it holds, in constant time.
+    fn footprint(&self) -> usize;
+
+    /// Prepares a lookup of the member with this hash.
+    fn prefetch(&self, _member_hash: u64, _stage: Stage) {}
+}
+
+pub trait CloneObject {
+    fn clone_object(&self) -> Arc<dyn Object>;
+}
+
+impl<T: Object + Clone> CloneObject for T {
+    fn clone_object(&self) -> Arc<dyn Object> {
+        Arc::new(self.clone())
+    }
+}
+
+struct Measured {
+    object: Arc<dyn Object>,
+    footprint: usize,
+}
+
+/// A database's objects, and those of them that wait to be dropped.
+#[derive(Default)]
+pub struct Objects {
+    live: Slab<Measured>,
+    footprint: usize,
+    pub garbage: Vec<Garbage>,
+}
+
+impl Objects {
+    pub fn footprint(&self) -> usize {
+        self.footprint
+    }
+
+    pub fn insert(&mut self, object: Arc<dyn Object>) -> usize {
+        let index = self.live.insert(Measured { object, footprint: 0 });
+        self.measure(index);
+        index
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        let Measured { object, footprint } = self.live.remove(index);
+        self.footprint -= footprint;
+        if footprint >= LAZY_FREE_BYTES {
+            self.garbage.push(Box::new(object));
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &Arc<dyn Object> {
+        &self.live[index].object
+    }
+
+    /// Call [`Objects::measure`] after changing it.
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> &mut dyn Object {
+        let object = &mut self.live[index].object;
+        if Arc::strong_count(object) > 1 {
+            *object = object.clone_object();
+        }
+        Arc::get_mut(object).expect("only this thread makes new references")
+    }
+
+    #[inline]
+    pub fn measure(&mut self, index: usize) {
+        let measured = &mut self.live[index];
+        let footprint = measured.object.footprint();
+        self.footprint = self.footprint + footprint - measured.footprint;
+        measured.footprint = footprint;
+    }
+}

@@ -1,0 +1,33 @@
+//! Asks the processor to start loading memory that a later lookup needs.
+#![allow(unsafe_code)]
+
+/// A lookup takes two dependent loads, so it is prepared in two steps, some time apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Bucket,
+    Record,
+}
+
+pub const CACHE_LINE: usize = 64;
+
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that never faults, and every x86-64 processor has SSE.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch is a hint that never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+}
+
+/// Prefetches the lines that hold `len` bytes at `address`.
+#[inline(always)]
+pub fn prefetch_bytes(address: *const u8, len: usize) {
+    (0..len).step_by(CACHE_LINE).for_each(|offset| prefetch(address.wrapping_add(offset)));
+    prefetch(address.wrapping_add(len.saturating_sub(1)));
+}

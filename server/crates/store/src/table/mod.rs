@@ -1,0 +1,271 @@
+//! The hash table behind the keyspace and behind large hashes, sets and sorted sets.
+//!
+//! A table stores short handles; [`Records`] says what they point to. A hash maps to a *position*,
+//! whose leading bits pick a segment through a directory (extendible hashing). Segments grow, split,
+//! shrink and merge one at a time, so no operation touches more than a few thousand records. They
+//! are reference-counted: a clone shares them, and a write copies only the one that it changes.
+
+mod bucket;
+mod resize;
+mod segment;
+mod walk;
+
+use bucket::Fingerprint;
+use segment::{Moving, Segment};
+use triomphe::Arc;
+pub use walk::Cursor;
+
+use crate::Millis;
+use crate::prefetch::Stage;
+
+pub type Handle = u64;
+
+/// The longest prefix. With a home's 16 bits, 39 bits of a position matter.
+const MAX_DEPTH: u32 = 23;
+
+/// The records of one segment, or the way to them.
+pub trait Records: Clone + Default {
+    /// Each slot takes a tag byte and a handle, out of a bucket's 60 bytes.
+    const SLOTS: usize;
+    const HANDLE_BYTES: usize;
+    /// The size at which a segment splits: three times a power of two.
+    const MAX_BUCKETS: usize;
+    /// Where records are kept, if not in their segment.
+    type Outside: ?Sized;
+
+    fn hash(&self, outside: &Self::Outside, handle: Handle) -> u64;
+    fn prefetch(&self, outside: &Self::Outside, handle: Handle);
+
+    /// Asked only of records that the table was given a deadline for.
+    fn deadline(&self, _outside: &Self::Outside, _handle: Handle) -> Option<Millis> {
+        None
+    }
+
+    /// Makes room for a `share` (0 to 1) of the records of `source`.
+    fn reserve_for(&mut self, _source: &Self, _share: f32) {}
+
+    /// Takes over a record from a segment that is being replaced; returns its new handle.
+    fn adopt(&mut self, _source: &Self, handle: Handle) -> Handle {
+        handle
+    }
+
+    /// Whether adopting the live records afresh would free enough to be worth it.
+    fn is_wasteful(&self) -> bool {
+        false
+    }
+
+    fn footprint(&self) -> usize {
+        0
+    }
+}
+
+/// Where a record is. Valid until the table's next insertion, removal or tidying.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    segment: u32,
+    bucket: u16,
+    slot: u16,
+    pub handle: Handle,
+}
+
+impl Place {
+    #[inline]
+    fn new(segment: usize, (bucket, slot, handle): (usize, usize, Handle)) -> Self {
+        Self { segment: segment as u32, bucket: bucket as u16, slot: slot as u16, handle }
+    }
+}
+
+#[derive(Clone)]
+pub struct Table<R> {
+    /// A segment's index for each prefix of `depth` bits.
+    directory: Vec<u32>,
+    depth: u32,
+    segments: Vec<Arc<Segment<R>>>,
+    /// Each table has its own order. With a shared one, copying a table into another would fill
+    /// the target's buckets one by one, in quadratic time.
+    multiplier: u64,
+    len: usize,
+    expiring: usize,
+    segment_bytes: usize,
+    /// No deadline is earlier.
+    earliest: Millis,
+    next_swept: usize,
+}
+
+impl<R: Records> Default for Table<R> {
+    fn default() -> Self {
+        let segment = Segment::new(0, 0, 0, R::default());
+        Self {
+            directory: vec![0],
+            depth: 0,
+            multiplier: fastrand::u64(..) | 1,
+            len: 0,
+            expiring: 0,
+            segment_bytes: segment.footprint(),
+            earliest: Millis::MAX,
+            next_swept: 0,
+            segments: vec![Arc::new(segment)],
+        }
+    }
+}
+
+impl<R: Records> Table<R> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The number of records with a deadline.
+    pub fn expiring(&self) -> usize {
+        self.expiring
+    }
+
+    /// A time before which nothing expires; `None` if nothing has a deadline.
+    pub fn earliest(&self) -> Option<Millis> {
+        (self.expiring > 0).then_some(self.earliest)
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.segment_bytes + size_of_val(&self.directory[..]) + size_of_val(&self.segments[..])
+    }
+
+    #[inline]
+    fn position(&self, hash: u64) -> u64 {
+        hash.wrapping_mul(self.multiplier)
+    }
+
+    #[inline]
+    fn prefix(&self, position: u64) -> usize {
+        (position >> 32 >> (32 - self.depth)) as usize
+    }
+
+    #[inline]
+    fn segment_at(&self, position: u64) -> (usize, &Segment<R>) {
+        let index = self.directory[self.prefix(position)] as usize;
+        (index, &self.segments[index])
+    }
+
+    /// The first record that may have this hash and that `accept` takes.
+    #[inline]
+    pub fn find<'a>(
+        &'a self,
+        hash: u64,
+        mut accept: impl FnMut(&'a R, Handle) -> bool,
+    ) -> Option<Place> {
+        let position = self.position(hash);
+        let (index, segment) = self.segment_at(position);
+        let accept = |handle| accept(&segment.records, handle);
+        Some(Place::new(index, segment.find(position, Fingerprint::new::<R>(hash), accept)?))
+    }
+
+    #[inline]
+    pub fn prefetch(&self, outside: &R::Outside, hash: u64, stage: Stage) {
+        match stage {
+            Stage::Bucket => {
+                let position = self.position(hash);
+                self.segment_at(position).1.prefetch_home(position);
+            }
+            Stage::Record => {
+                self.find(hash, |records, handle| {
+                    records.prefetch(outside, handle);
+                    true
+                });
+            }
+        }
+    }
+
+    #[inline]
+    pub fn records(&self, place: Place) -> &R {
+        &self.segments[place.segment as usize].records
+    }
+
+    /// Adds a record that is not in the table. `add` stores it and returns its handle.
+    #[inline]
+    pub fn insert(
+        &mut self,
+        outside: &R::Outside,
+        hash: u64,
+        deadline: Option<Millis>,
+        add: impl FnOnce(&mut R) -> Handle,
+    ) -> Place {
+        let position = self.position(hash);
+        let index = loop {
+            match self.segment_at(position) {
+                (index, segment) if segment.is_full() || segment.is_worn() => {
+                    self.grow(outside, index)
+                }
+                (index, _) => break index,
+            }
+        };
+        self.change(index, |segment| {
+            let handle = add(&mut segment.records);
+            let (bucket, slot) = segment.insert(position, &Moving { hash, handle, deadline });
+            Place::new(index, (bucket, slot, handle))
+        })
+    }
+
+    /// Lets `edit` change or move the record; it returns the handle from then on. Follow with
+    /// [`Table::tidy`] if that can leave waste in the segment's records.
+    #[inline]
+    pub fn update(&mut self, place: &mut Place, edit: impl FnOnce(&mut R) -> Handle) {
+        self.change(place.segment as usize, |segment| {
+            place.handle = edit(&mut segment.records);
+            segment.buckets[usize::from(place.bucket)].set_handle(place.slot.into(), place.handle);
+        });
+    }
+
+    pub fn set_deadline(&mut self, place: Place, deadline: Option<Millis>) {
+        self.change(place.segment as usize, |segment| {
+            segment.set_deadline(place.bucket.into(), place.slot.into(), deadline);
+        });
+    }
+
+    /// Forgets a record; `release` may free it.
+    pub fn remove(&mut self, outside: &R::Outside, place: Place, release: impl FnOnce(&mut R)) {
+        self.change(place.segment as usize, |segment| {
+            segment.remove(place.bucket.into(), place.slot.into());
+            release(&mut segment.records);
+        });
+        self.tidy(outside, place);
+    }
+
+    /// Reports up to about `limit` records whose deadline is before `now`, and returns whether
+    /// there may be more. The caller must remove each one, or set its deadline again.
+    pub fn sweep(
+        &mut self,
+        outside: &R::Outside,
+        now: Millis,
+        limit: usize,
+        report: impl FnMut(&R, Handle),
+    ) -> bool {
+        if self.earliest >= now {
+            return false;
+        }
+        let due = |index: &usize| self.segments[*index].earliest < now;
+        let Some(index) = (self.next_swept..self.segments.len()).find(due) else {
+            self.next_swept = 0;
+            let earliest = self.segments.iter().map(|segment| segment.earliest).min();
+            self.earliest = earliest.expect("a table has a segment");
+            return self.earliest < now;
+        };
+        let finished = self.change(index, |segment| segment.sweep(outside, now, limit, report));
+        self.next_swept = index + usize::from(finished);
+        true
+    }
+
+    /// The one way to change a segment: unshares it, and keeps the totals.
+    #[inline]
+    fn change<T>(&mut self, index: usize, edit: impl FnOnce(&mut Segment<R>) -> T) -> T {
+        let shared = &mut self.segments[index];
+        self.len -= shared.len as usize;
+        self.expiring -= shared.expiring as usize;
+        self.segment_bytes -= shared.footprint();
+        let segment = Arc::make_mut(shared);
+        let result = edit(segment);
+        self.len += segment.len as usize;
+        self.expiring += segment.expiring as usize;
+        self.segment_bytes += segment.footprint();
+        self.earliest = self.earliest.min(segment.earliest);
+        result
+    }
+}

@@ -1,0 +1,127 @@
+//! Ways through a table: in position order while it changes, in storage order, and at random.
+
+use super::segment::{HOME_BITS, Segment};
+use super::{Handle, MAX_DEPTH, Place, Records, Table};
+
+/// A scan cursor is the leading bits of a position. It leaves 14 bits below 2^53 free.
+const CURSOR_BITS: u32 = MAX_DEPTH + HOME_BITS;
+
+/// A point in the storage order of a table that does not change.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    segment: usize,
+    bucket: usize,
+    slot: usize,
+}
+
+impl<R: Records> Table<R> {
+    /// Visits the records from `cursor` on, about `count` of them, and returns the cursor to go on
+    /// from. Zero is the start and the end.
+    ///
+    /// Each call covers a range of positions, and the ranges of a scan tile the whole. A record's
+    /// position never changes, so one that stays for the whole scan is visited exactly once,
+    /// however segments split, merge or resize between calls.
+    pub fn scan<'a>(
+        &'a self,
+        outside: &R::Outside,
+        cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(&'a R, Handle),
+    ) -> u64 {
+        if cursor >> CURSOR_BITS != 0 {
+            return 0;
+        }
+        let mut from = cursor << (64 - CURSOR_BITS);
+        let mut wanted = count.max(1);
+        loop {
+            let (_, segment) = self.segment_at(from);
+            let first = segment.home(from);
+            let mut end = first;
+            while end < segment.buckets.len() && wanted > 0 {
+                wanted = wanted.saturating_sub(segment.buckets[end].occupied().count().max(1));
+                end += 1;
+            }
+            let to = segment.first_position(end);
+            self.visit_range(outside, segment, from..=to.wrapping_sub(1), first..end, &mut visit);
+            if wanted == 0 || to == 0 {
+                return to >> (64 - CURSOR_BITS);
+            }
+            from = to;
+        }
+    }
+
+    /// Whether a scan that has returned the non-zero `cursor` is past this hash.
+    pub fn scan_has_passed(&self, cursor: u64, hash: u64) -> bool {
+        self.position(hash) >> (64 - CURSOR_BITS) < cursor
+    }
+
+    fn visit_range<'a>(
+        &self,
+        outside: &R::Outside,
+        segment: &'a Segment<R>,
+        positions: std::ops::RangeInclusive<u64>,
+        homes: std::ops::Range<usize>,
+        visit: &mut impl FnMut(&'a R, Handle),
+    ) {
+        let records = &segment.records;
+        let whole_segment =
+            *positions.start() == segment.start && homes.end == segment.buckets.len();
+        let mut index = homes.start;
+        for visited in 1..=segment.buckets.len() {
+            let bucket = &segment.buckets[index];
+            index = segment.after(index);
+            let next = &segment.buckets[index];
+            next.occupied().for_each(|slot| records.prefetch(outside, next.handle(slot)));
+            for handle in bucket.occupied().map(|slot| bucket.handle(slot)) {
+                if whole_segment
+                    || positions.contains(&self.position(records.hash(outside, handle)))
+                {
+                    visit(records, handle);
+                }
+            }
+            if visited >= homes.len() && !bucket.passed_any_on() {
+                break;
+            }
+        }
+    }
+
+    /// The record at `cursor`, which moves past it.
+    #[inline]
+    pub fn next(&self, cursor: &mut Cursor) -> Option<(&R, Handle)> {
+        loop {
+            let segment = self.segments.get(cursor.segment)?;
+            while let Some(bucket) = segment.buckets.get(cursor.bucket) {
+                if let Some(slot) = bucket.occupied().starting_at(cursor.slot).next() {
+                    cursor.slot = slot + 1;
+                    return Some((&segment.records, bucket.handle(slot)));
+                }
+                (cursor.bucket, cursor.slot) = (cursor.bucket + 1, 0);
+            }
+            (cursor.segment, cursor.bucket) = (cursor.segment + 1, 0);
+        }
+    }
+
+    /// Every record is equally likely.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Place> {
+        if self.len == 0 {
+            return None;
+        }
+        let most = self.len.min(Segment::<R>::MAX_LEN) as u32;
+        let (index, segment) = loop {
+            let index = rng.usize(..self.segments.len());
+            if rng.u32(..most) < self.segments[index].len {
+                break (index, &self.segments[index]);
+            }
+        };
+        loop {
+            let pick = rng.usize(..segment.buckets.len() * R::SLOTS);
+            let (bucket, slot) = (pick / R::SLOTS, pick % R::SLOTS);
+            if segment.buckets[bucket].is_occupied(slot) {
+                return Some(Place::new(
+                    index,
+                    (bucket, slot, segment.buckets[bucket].handle(slot)),
+                ));
+            }
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod catalog;
 mod commands;
 mod differential;
 mod record;
+mod tools;
 mod transcripts;
 
 use std::path::PathBuf;
@@ -47,6 +48,13 @@ enum Task {
         server: Subject,
         #[command(flatten)]
         options: differential::Options,
+    },
+    /// Run the redis-cli and redis-benchmark that lie beside redis-server
+    Tools {
+        #[command(flatten)]
+        redis: Reference,
+        #[command(flatten)]
+        server: Subject,
     },
     /// Compare what COMMAND declares, and list the commands that are absent
     Commands {
@@ -107,6 +115,7 @@ fn run(task: Task) -> Result<()> {
         Task::Differential { redis, server, options } => {
             differential::run(&options, &server.launch(), &redis.launch())
         }
+        Task::Tools { redis, server } => tools::run(&server.launch(), &redis.redis),
         Task::Commands { redis, server } => commands::compare(&server.launch(), &redis.launch()),
     }
 }

@@ -25,7 +25,8 @@ pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
     assert!(holds_within(PATIENCE, condition), "gave up waiting until {what}");
 }
 
-fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+/// Polls `condition`, and returns whether it came to hold in time.
+pub fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > limit {

@@ -1,4 +1,12 @@
-//! A drop-in replacement for Redis on io_uring.
+//! A drop-in replacement for Redis on io_uring. `docs/architecture.md` is the map.
 
+pub mod command;
+pub mod commands;
 pub mod config;
+pub mod engine;
+pub mod lazy_free;
+pub mod mail;
+pub mod net;
+pub mod observe;
 pub mod process;
+pub mod server;

@@ -1,5 +1,6 @@
 //! The server as a Linux process: its log, signals, threads and resources.
 
+pub mod allocator;
 mod cpu_list;
 mod daemon;
 pub mod logging;

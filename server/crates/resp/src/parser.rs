@@ -4,7 +4,7 @@
 //! through a state machine that reads each byte once and alone decides what is an error.
 
 use crate::requests::{Large, Requests, Span};
-use crate::split_arguments;
+use crate::{Reply, split_arguments};
 
 /// The longest inline command or length line.
 const LINE_LIMIT: usize = 64 * 1024;
@@ -40,6 +40,17 @@ pub enum ProtocolError {
     InvalidLength,
     #[error("unauthenticated bulk length")]
     UnauthenticatedLength,
+}
+
+impl ProtocolError {
+    /// The whole error reply.
+    pub fn reply(self) -> Vec<u8> {
+        // The one character that may not be ASCII stands for a byte of the request.
+        let text = format!("ERR Protocol error: {self}");
+        let mut reply = Reply::default();
+        reply.error(text.chars().map(|character| character as u8).collect::<Vec<_>>());
+        reply.into_bytes()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -97,6 +108,7 @@ impl Parser {
     }
 
     /// Memory held by a request that is not complete yet.
+    #[inline]
     pub fn buffered(&self) -> usize {
         let size = |partial: &Partial| {
             partial.line.len() + partial.request.packed_size() + partial.large_bytes

@@ -250,6 +250,28 @@ impl Reply {
         self.attach(weight, Attachment::Stream(Box::new(stream), self.protocol));
     }
 
+    /// Calls `next`, which encodes an item, until it returns false for having none left. The
+    /// first slice is encoded at once, and any more are left to a stream of this `weight`.
+    #[inline]
+    pub fn items(
+        &mut self,
+        weight: usize,
+        mut next: impl FnMut(&mut Self) -> bool + Send + 'static,
+    ) {
+        let mut fill = move |reply: &mut Self| {
+            let full = reply.weight() + SLICE_SIZE;
+            while reply.weight() < full {
+                if !next(reply) {
+                    return Progress::Done;
+                }
+            }
+            Progress::More
+        };
+        if fill(self) == Progress::More {
+            self.stream(weight, fill);
+        }
+    }
+
     /// Whether a stream has encoded enough for one go.
     #[inline]
     pub fn slice_is_full(&self) -> bool {
@@ -313,6 +335,13 @@ impl Reply {
                 }
             },
         });
+    }
+
+    /// All of it, with every stream run to its end.
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.take_flat(Mark::default()..self.mark(), &mut bytes);
+        bytes
     }
 
     /// Moves all of `other` to the end of this reply.

@@ -1,0 +1,100 @@
+//! What a handler sees.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use resp::{Progress, Reply, Requests};
+use store::{Kind, Millis};
+
+use super::Args;
+use crate::config::Config;
+use crate::engine::{Client, Engine, Host, Keyspace, Rewrite};
+use crate::mail::ClientKey;
+
+/// For commands that work on data. The fields can be borrowed separately, so a handler can reply
+/// while it holds an entry or a slot.
+pub struct Context<'a> {
+    pub args: Args<'a>,
+    pub keys: &'a mut Keyspace,
+    pub reply: &'a mut Reply,
+    /// For a write that would not replay to the same result from its own arguments.
+    pub effects: &'a mut Rewrite,
+    pub config: &'a Config,
+    pub rng: &'a mut fastrand::Rng,
+    /// Fixed for the whole of a command, transaction or script.
+    pub now: Millis,
+    /// False where everything must run to completion, as in a transaction or script.
+    pub may_wait: bool,
+    pub(crate) wait: Option<Box<Wait>>,
+}
+
+impl Context<'_> {
+    /// Makes the client wait instead of replying. The command runs again when one of the keys may
+    /// have something for it. Where it may not wait, it times out at once.
+    pub fn block(&mut self, block: Block) {
+        match self.may_wait {
+            true => self.wait = Some(Box::new(Wait::Block(block))),
+            false => (block.on_timeout)(self.reply),
+        }
+    }
+
+    /// Lets `job` produce the reply, in slices between other clients' commands.
+    pub fn run_in_slices(&mut self, mut job: impl Job + 'static) {
+        while job.step(self.keys, self.reply) == Progress::More {
+            if self.may_wait {
+                self.wait = Some(Box::new(Wait::Job(Box::new(job))));
+                break;
+            }
+        }
+    }
+}
+
+pub enum Wait {
+    Block(Block),
+    Job(Box<dyn Job>),
+}
+
+pub struct Block {
+    /// The arguments that are the keys to wait for.
+    pub keys: Range<usize>,
+    /// A key wakes the client only while it holds this type.
+    pub kind: Kind,
+    /// Whether it also wakes when a key is removed or becomes another type.
+    pub wakes_on_loss: bool,
+    pub timeout: Option<Duration>,
+    pub on_timeout: fn(&mut Reply),
+    /// A request for the same command, with keys in the same places, to run in place of the first.
+    pub retry_as: Option<Requests>,
+}
+
+impl Block {
+    /// A wait that times out with a null array.
+    pub fn new(keys: Range<usize>, kind: Kind, timeout: Option<Duration>) -> Self {
+        let on_timeout = Reply::null_array;
+        Self { keys, kind, wakes_on_loss: false, timeout, on_timeout, retry_as: None }
+    }
+}
+
+/// The long part of a command. The client's database is selected in `keys`.
+pub trait Job {
+    /// Works for a few microseconds. Only the step that returns `Done` replies.
+    fn step(&mut self, keys: &mut Keyspace, reply: &mut Reply) -> Progress;
+
+    /// Called instead of the last step if the client goes away.
+    fn abandon(&mut self, _keys: &mut Keyspace) {}
+}
+
+/// For commands that work on the connection or the server.
+pub struct Control<'a> {
+    pub args: Args<'a>,
+    pub reply: &'a mut Reply,
+    pub engine: &'a mut Engine,
+    pub host: &'a mut dyn Host,
+    pub client_key: ClientKey,
+}
+
+impl Control<'_> {
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.engine.clients[self.client_key]
+    }
+}

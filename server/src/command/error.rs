@@ -1,0 +1,66 @@
+//! An error reply. The texts are protocol, and match Redis'.
+
+use std::borrow::Cow;
+
+/// What a handler returns. After an error, anything that it had replied is taken back.
+pub type Outcome<T = ()> = Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Cow<'static, [u8]>);
+
+impl Error {
+    pub const SYNTAX: Self = Self::new("ERR syntax error");
+    pub const WRONG_TYPE: Self =
+        Self::new("WRONGTYPE Operation against a key holding the wrong kind of value");
+    pub const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
+    pub const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
+    pub const NOT_POSITIVE: Self = Self::new("ERR value is out of range, must be positive");
+    pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
+    pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
+    pub const NO_SUCH_DATABASE: Self = Self::new("ERR DB index is out of range");
+    pub const STRING_TOO_LONG: Self =
+        Self::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+    pub const OUT_OF_MEMORY: Self =
+        Self::new("OOM command not allowed when used memory > 'maxmemory'.");
+
+    /// `text` begins with the error code.
+    pub const fn new(text: &'static str) -> Self {
+        Self(Cow::Borrowed(text.as_bytes()))
+    }
+
+    /// An error that quotes a client's bytes. As in Redis, a zero byte ends the quotation.
+    pub fn quoting(before: &str, quoted: &[u8], after: &str) -> Self {
+        let quoted = quoted.split(|&byte| byte == 0).next().unwrap_or_default();
+        [before.as_bytes(), quoted, after.as_bytes()].concat().into()
+    }
+
+    pub fn arity(command: &str) -> Self {
+        format!("ERR wrong number of arguments for '{command}' command").into()
+    }
+
+    pub fn text(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn code(&self) -> &[u8] {
+        self.0.split(|&byte| byte == b' ').next().unwrap_or_default()
+    }
+}
+
+impl From<Vec<u8>> for Error {
+    fn from(text: Vec<u8>) -> Self {
+        Self(text.into())
+    }
+}
+
+impl From<String> for Error {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl From<store::WrongType> for Error {
+    fn from(_: store::WrongType) -> Self {
+        Self::WRONG_TYPE
+    }
+}

@@ -1,0 +1,31 @@
+//! How a command is declared, found and called. The commands themselves are in `commands`.
+
+mod args;
+mod context;
+mod declaration;
+mod error;
+pub mod float;
+mod key_spec;
+mod registry;
+pub mod syntax;
+
+pub use args::{Args, Word, integer};
+pub use context::{Block, Context, Control, Job, Wait};
+pub use declaration::{Category, Command, Docs, Family, Flags, Handler};
+pub use error::{Error, Outcome};
+pub use key_spec::{Extent, KeyFlags, KeySpec, Start};
+pub use registry::Registry;
+
+/// What a file of commands needs.
+pub mod prelude {
+    pub use resp::{Progress, Reply};
+    pub use store::{Entry, Key, Kind, Millis, Slot, Value};
+
+    pub use super::declaration::flags::*;
+    pub use super::key_spec::flags::*;
+    pub use super::{
+        Args, Block, Category, Command, Context, Control, Error, Family, KeySpec, Outcome, Word,
+        integer,
+    };
+    pub use crate::engine::{Change, Class};
+}

@@ -1,0 +1,162 @@
+//! COMMAND, and each container's HELP: the declarations, told to clients.
+
+mod docs;
+mod info;
+
+use store::glob;
+
+use crate::command::prelude::*;
+use crate::command::{Flags, Registry};
+
+const UNORDERED: &[&str] = &["nondeterministic_output_order"];
+
+pub fn family() -> Family {
+    let declare = |name, arity, handler| Command::control(name, arity, LOADING | STALE, handler);
+    let command = declare("command", -1, |cx| describe_each(cx, 1))
+        .tips(UNORDERED)
+        .doc("2.8.13", "O(N) in the commands", "Describes every command.")
+        .subcommands([
+            declare("command|count", 2, count).doc("2.8.13", "O(1)", "Counts the commands."),
+            declare("command|info", -2, |cx| describe_each(cx, 2))
+                .tips(UNORDERED)
+                .doc(
+                    "2.8.13",
+                    "O(N) in the commands",
+                    "Gives the arity, flags and keys of commands.",
+                )
+                .syntax("[command-name...]"),
+            declare("command|docs", -2, document_each)
+                .tips(UNORDERED)
+                .doc(
+                    "7.0.0",
+                    "O(N) in the commands",
+                    "Gives the summary and arguments of commands.",
+                )
+                .syntax("[command-name...]"),
+            declare("command|list", -2, list)
+                .tips(UNORDERED)
+                .doc("7.0.0", "O(N) in the commands", "Names the commands.")
+                .syntax("[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern:pattern>]"),
+            declare("command|getkeys", -3, |cx| getkeys(cx, false))
+                .doc("2.8.13", "O(N) in the arguments", "Picks the keys out of a request.")
+                .syntax("command [arg...]"),
+            declare("command|getkeysandflags", -3, |cx| getkeys(cx, true))
+                .doc(
+                    "7.0.0",
+                    "O(N) in the arguments",
+                    "Picks the keys out of a request, with their use.",
+                )
+                .syntax("command [arg...]"),
+            help("command|help", "5.0.0"),
+        ]);
+    Family { group: "server", category: Category::CONNECTION, commands: vec![command] }
+}
+
+/// The HELP subcommand of the container in `name`.
+pub fn help(name: &'static str, since: &'static str) -> Command {
+    Command::control(name, 2, LOADING | STALE, reply_help).doc(
+        since,
+        "O(1)",
+        "Lists the subcommands.",
+    )
+}
+
+fn reply_help(cx: &mut Control<'_>) -> Outcome {
+    let name = cx.args.command().name.split('|').next().unwrap_or_default();
+    let container = cx.engine.registry.find(name.as_bytes()).expect("HELP is inside it");
+    cx.reply.array(1 + 2 * container.subcommands.len());
+    cx.reply.simple(format!(
+        "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        name.to_uppercase()
+    ));
+    for subcommand in &container.subcommands {
+        cx.reply.simple(&subcommand.usage()[name.len() + 1..]);
+        cx.reply.simple(format!("    {}", subcommand.docs.summary));
+    }
+    Ok(())
+}
+
+fn count(cx: &mut Control<'_>) -> Outcome {
+    cx.reply.count(cx.engine.registry.top_level().len());
+    Ok(())
+}
+
+/// The commands named from `start` on, or all if none is.
+fn chosen(registry: &Registry, args: Args<'_>, start: usize) -> Vec<Option<&'static Command>> {
+    match args.tail(start) {
+        names if names.is_empty() => registry.top_level().iter().map(Some).collect(),
+        names => names.iter().map(|name| registry.find(name)).collect(),
+    }
+}
+
+fn describe_each(cx: &mut Control<'_>, start: usize) -> Outcome {
+    let commands = chosen(cx.engine.registry, cx.args, start);
+    cx.reply.array(commands.len());
+    for command in commands {
+        match command {
+            Some(command) => info::describe(cx.reply, command),
+            None => cx.reply.null(),
+        }
+    }
+    Ok(())
+}
+
+fn document_each(cx: &mut Control<'_>) -> Outcome {
+    let commands: Vec<_> = chosen(cx.engine.registry, cx.args, 2).into_iter().flatten().collect();
+    docs::document_all(cx.reply, commands.into_iter());
+    Ok(())
+}
+
+fn list(cx: &mut Control<'_>) -> Outcome {
+    let args = cx.args;
+    let mut commands: Vec<_> = cx.engine.registry.all().collect();
+    if args.len() > 2 {
+        if args.len() != 5 || *args.word(2) != *b"FILTERBY" {
+            return Err(Error::SYNTAX);
+        }
+        match &*args.word(3) {
+            b"MODULE" => commands.clear(),
+            b"ACLCAT" => {
+                let category = str::from_utf8(&args.word(4)).ok().and_then(Category::from_name);
+                commands
+                    .retain(|command| category.is_some_and(|one| command.categories.contains(one)));
+            }
+            b"PATTERN" => {
+                commands.retain(|command| {
+                    glob::matches_ignoring_case(args.at(4), command.name.as_bytes())
+                });
+            }
+            _ => return Err(Error::SYNTAX),
+        }
+    }
+    cx.reply.bulks(commands.iter().map(|command| command.name));
+    Ok(())
+}
+
+fn getkeys(cx: &mut Control<'_>, with_flags: bool) -> Outcome {
+    let request = cx.args.tail(2);
+    let command = cx.engine.registry.resolve(request);
+    let command = command.filter(|command| command.subcommands.is_empty() || request.len() == 1);
+    let command = command.ok_or(Error::new("ERR Invalid command specified"))?;
+    if command.key_specs.iter().all(|spec| spec.flags.contains(NOT_KEY)) {
+        return Err(Error::new("ERR The command has no key arguments"));
+    }
+    if !command.accepts(request.len()) {
+        return Err(Error::new("ERR Invalid number of arguments specified for command"));
+    }
+    let keys = command.find_keys(request).unwrap_or_default();
+    if keys.is_empty() && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
+        return Err(Error::new("ERR Invalid arguments specified for command"));
+    }
+    cx.reply.array(keys.len());
+    for (index, flags) in keys {
+        if with_flags {
+            cx.reply.array(2);
+        }
+        cx.reply.bulk(request.at(index));
+        if with_flags {
+            info::key_flags(cx.reply, flags);
+        }
+    }
+    Ok(())
+}

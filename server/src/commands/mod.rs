@@ -1,0 +1,25 @@
+//! The commands, a file or folder per family. Each declares its commands beside their handlers.
+
+mod connection;
+mod deadline;
+mod expiry;
+mod introspection;
+mod keys;
+mod object;
+mod scan;
+mod server;
+mod strings;
+
+use crate::command::Family;
+
+pub fn all() -> Vec<Family> {
+    vec![
+        strings::family(),
+        keys::family(),
+        expiry::family(),
+        object::family(),
+        connection::family(),
+        server::family(),
+        introspection::family(),
+    ]
+}

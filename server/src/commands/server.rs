@@ -1,0 +1,161 @@
+//! Commands about whole databases and the server.
+
+use tracing::info;
+
+use super::introspection::help;
+use crate::command::Flags;
+use crate::command::prelude::*;
+use crate::config::Access;
+use crate::observe;
+
+const OPERATOR: Flags = ADMIN.union(NOSCRIPT).union(LOADING).union(STALE);
+const EVERY_SHARD: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
+
+pub fn family() -> Family {
+    let drastic = Category::KEYSPACE | Category::DANGEROUS;
+    let flusher = |name, handler| {
+        Command::data(name, -1, WRITE, handler)
+            .category(drastic)
+            .tips(EVERY_SHARD)
+            .syntax("[<ASYNC|SYNC>]")
+    };
+    let commands = vec![
+        Command::data("dbsize", 1, READONLY | FAST, dbsize)
+            .category(Category::KEYSPACE)
+            .tips(&["request_policy:all_shards", "response_policy:agg_sum"])
+            .doc("1.0.0", "O(1)", "Counts the keys of the selected database."),
+        flusher("flushdb", |cx| flush(cx, cx.keys.selected()..cx.keys.selected() + 1)).doc(
+            "1.0.0",
+            "O(1)",
+            "Empties the selected database.",
+        ),
+        flusher("flushall", |cx| flush(cx, 0..cx.keys.databases().len())).doc(
+            "1.0.0",
+            "O(1) per database",
+            "Empties every database.",
+        ),
+        Command::data("swapdb", 3, WRITE | FAST, swapdb)
+            .category(drastic)
+            .doc("4.0.0", "O(1)", "Exchanges the contents of two databases.")
+            .syntax("index1:integer index2:integer"),
+        Command::control("time", 1, LOADING | STALE | FAST, time)
+            .tips(&["nondeterministic_output"])
+            .doc("2.6.0", "O(1)", "Gives the server's Unix time in seconds and microseconds."),
+        Command::control("info", -1, LOADING | STALE, info)
+            .category(Category::DANGEROUS)
+            .tips(&[
+                "nondeterministic_output",
+                "request_policy:all_shards",
+                "response_policy:special",
+            ])
+            .doc("1.0.0", "O(1)", "Reports the server's state and counters.")
+            .syntax("[section...]"),
+        Command::control("shutdown", -1, OPERATOR | NO_MULTI | ALLOW_BUSY, shutdown)
+            .doc("1.0.0", "O(1)", "Stops the server.")
+            .syntax("[<NOSAVE|SAVE>] [NOW] [FORCE] [ABORT]"),
+        Command::container("config", "2.0.0", "Reads and changes directives.").subcommands([
+            Command::control("config|get", -3, OPERATOR, config_get)
+                .doc(
+                    "2.0.0",
+                    "O(N) in the patterns",
+                    "Gives the directives that fit some patterns.",
+                )
+                .syntax("parameter..."),
+            Command::control("config|set", -4, OPERATOR, config_set)
+                .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
+                .doc("2.0.0", "O(N) in the directives", "Changes directives, all or none.")
+                .syntax("(parameter value)..."),
+            help("config|help", "5.0.0"),
+        ]),
+    ];
+    Family { group: "server", category: Category::empty(), commands }
+}
+
+fn dbsize(cx: &mut Context<'_>) -> Outcome {
+    cx.reply.count(cx.keys.database().len());
+    Ok(())
+}
+
+/// SYNC and ASYNC are alike: the keys are gone at once, and their memory is freed meanwhile.
+fn flush(cx: &mut Context<'_>, databases: std::ops::Range<usize>) -> Outcome {
+    if cx.args.len() > 2 || (cx.args.len() == 2 && !matches!(&*cx.args.word(1), b"SYNC" | b"ASYNC"))
+    {
+        return Err(Error::SYNTAX);
+    }
+    databases.for_each(|database| cx.keys.flush(database));
+    cx.reply.ok();
+    Ok(())
+}
+
+fn swapdb(cx: &mut Context<'_>) -> Outcome {
+    let number = |index, error| cx.args.integer_in(index, Args::INT).map_err(|_| Error::new(error));
+    let first = number(1, "ERR invalid first DB index")?;
+    let second = number(2, "ERR invalid second DB index")?;
+    cx.keys.swap(cx.keys.database_number(first)?, cx.keys.database_number(second)?);
+    cx.reply.ok();
+    Ok(())
+}
+
+fn time(cx: &mut Control<'_>) -> Outcome {
+    let now = cx.engine.executor.clock.since_epoch();
+    cx.reply.array(2);
+    cx.reply.bulk_integer(now.as_secs());
+    cx.reply.bulk_integer(now.subsec_micros());
+    Ok(())
+}
+
+fn info(cx: &mut Control<'_>) -> Outcome {
+    let sections: Vec<_> = cx.args.tail(1).iter().collect();
+    cx.reply.verbatim(observe::info::render(cx.engine, cx.host, &sections));
+    Ok(())
+}
+
+fn shutdown(cx: &mut Control<'_>) -> Outcome {
+    let words: Vec<_> = (1..cx.args.len()).map(|index| cx.args.word(index)).collect();
+    let count = |option: &str| words.iter().filter(|word| word[..] == *option.as_bytes()).count();
+    let [save, no_save, now, force, abort] = ["SAVE", "NOSAVE", "NOW", "FORCE", "ABORT"].map(count);
+    if save + no_save + now + force + abort < words.len()
+        || (abort > 0 && abort < words.len())
+        || (save > 0 && no_save > 0)
+    {
+        return Err(Error::SYNTAX);
+    }
+    if abort > 0 {
+        return Err(Error::new("ERR No shutdown in progress."));
+    }
+    if save > 0 && force == 0 {
+        return Err(Error::new(
+            "ERR Errors trying to SHUTDOWN. This version of ringkv cannot save.",
+        ));
+    }
+    info!("A client asked for a shutdown");
+    cx.engine.stop();
+    Ok(())
+}
+
+fn config_get(cx: &mut Control<'_>) -> Outcome {
+    let patterns: Vec<_> = cx.args.tail(2).iter().collect();
+    let found = cx.engine.executor.config.get(&patterns);
+    cx.reply.map(found.len());
+    for (name, value) in found {
+        cx.reply.bulk(name);
+        cx.reply.bulk(value);
+    }
+    Ok(())
+}
+
+fn config_set(cx: &mut Control<'_>) -> Outcome {
+    if !cx.args.len().is_multiple_of(2) {
+        return Err(Error::SYNTAX);
+    }
+    let is_local = cx.client().peer.is_local();
+    let config = &mut cx.engine.executor.config;
+    let access = config.enable_protected_configs;
+    let may_set_protected = access == Access::Yes || (access == Access::Local && is_local);
+    let pairs: Vec<_> = cx.args.tail(2).pairs().collect();
+    let changed = config.with(&pairs, may_set_protected);
+    let applied = changed.and_then(|new| cx.host.reconfigure(config, &new).map(|()| new));
+    *config = applied.map_err(|error| error.to_string())?;
+    cx.reply.ok();
+    Ok(())
+}

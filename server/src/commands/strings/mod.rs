@@ -1,0 +1,73 @@
+//! Strings.
+
+mod conditional;
+mod get;
+mod numbers;
+mod options;
+mod ranges;
+mod set;
+
+use std::ops::Range;
+
+use store::string::{self, CHUNK_SIZE, Rope, Text};
+
+use crate::command::prelude::*;
+use crate::config::Config;
+
+/// Redis shows a string up to this long as `embstr`.
+const EMBEDDED_LIMIT: usize = 44;
+
+const _: () = assert!(CHUNK_SIZE == resp::CHUNK_SIZE, "arguments become ropes as they are");
+
+pub fn family() -> Family {
+    let parts =
+        [get::commands, set::commands, conditional::commands, numbers::commands, ranges::commands];
+    let commands = parts.into_iter().flat_map(|commands| commands()).collect();
+    Family { group: "string", category: Category::STRING, commands }
+}
+
+pub fn encoding(entry: Entry<'_>) -> &'static str {
+    match string::read(entry) {
+        Ok(text) if !entry.variant() && text.integer().is_some() => "int",
+        Ok(text) if !entry.variant() && text.len() <= EMBEDDED_LIMIT => "embstr",
+        _ => "raw",
+    }
+}
+
+/// Refuses to make a string longer than a client could read back.
+pub fn check_length(config: &Config, length: u64) -> Outcome {
+    if length > config.proto_max_bulk_len { Err(Error::STRING_TOO_LONG) } else { Ok(()) }
+}
+
+/// Stores an argument as the key's value. A large one keeps the chunks that it arrived in.
+#[inline]
+fn store_argument(slot: &mut Slot<'_>, args: Args<'_>, index: usize, deadline: Option<Millis>) {
+    match args.chunks(index) {
+        None => string::set(slot, args.at(index), deadline),
+        Some(chunks) => string::set_rope(slot, Rope::from_chunks(chunks.to_vec()), deadline),
+    }
+}
+
+#[inline]
+fn reply_text(reply: &mut Reply, text: Option<Text<'_>>) {
+    match text {
+        Some(Value::Packed(bytes)) => reply.bulk(bytes),
+        Some(text) => reply_range(reply, text, 0..text.len()),
+        None => reply.null(),
+    }
+}
+
+/// Whole chunks go by reference.
+fn reply_range(reply: &mut Reply, text: Text<'_>, range: Range<usize>) {
+    reply.bulk_header(range.len());
+    let first = range.start / CHUNK_SIZE;
+    for (offset, piece) in text.pieces(range).enumerate() {
+        match text {
+            Value::Object(rope) if rope.chunks()[first + offset].len() == piece.len() => {
+                reply.chunk(rope.chunks()[first + offset].clone());
+            }
+            _ => reply.raw(piece),
+        }
+    }
+    reply.bulk_end();
+}

@@ -1,0 +1,109 @@
+//! Work that no request asks for, done in short slices between batches.
+
+use std::time::Duration;
+
+use super::{Client, Clock, Engine, Host, Ticks};
+use crate::observe::Samples;
+
+/// The interval of expiry sweeps and of sampling.
+const BEAT: Duration = Duration::from_millis(100);
+const SHORTEST_SLICE: Duration = Duration::from_micros(100);
+const LONGEST_SLICE: Duration = Duration::from_micros(500);
+/// The time after which one client's run gives way to others.
+const RUN_SHARE: Duration = Duration::from_micros(500);
+const HTTP_WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) struct Background {
+    pub run_share: Ticks,
+    next_beat: Ticks,
+    /// When the last slice ended.
+    last_slice: Ticks,
+    /// Whether the keyspace's upkeep is unfinished.
+    tidying: bool,
+    next_http_warning: Ticks,
+    samples: Samples,
+}
+
+impl Background {
+    pub fn new(clock: &Clock) -> Self {
+        Self {
+            run_share: clock.ticks_in(RUN_SHARE),
+            next_beat: 0,
+            last_slice: clock.ticks(),
+            tidying: false,
+            next_http_warning: 0,
+            samples: Samples::new(),
+        }
+    }
+
+    pub fn may_warn_of_http(&mut self, clock: &Clock) -> bool {
+        let is_due = clock.ticks() >= self.next_http_warning;
+        if is_due {
+            self.next_http_warning = clock.ticks() + clock.ticks_in(HTTP_WARNING_INTERVAL);
+        }
+        is_due
+    }
+}
+
+impl Engine {
+    /// How long the main thread may sleep if no batch comes.
+    pub fn time_to_spare(&self) -> Duration {
+        if self.background.tidying || self.waits.has_jobs() || !self.runnable.is_empty() {
+            return Duration::ZERO;
+        }
+        let next = self.background.next_beat.min(self.waits.next_deadline().unwrap_or(Ticks::MAX));
+        let clock = &self.executor.clock;
+        clock.duration_of(next.saturating_sub(clock.ticks()))
+    }
+
+    pub fn work_in_background(&mut self, host: &mut dyn Host) {
+        self.executor.clock.advance();
+        self.time_out_blocked_clients();
+        let clock = &self.executor.clock;
+        if clock.ticks() >= self.background.next_beat {
+            self.background.next_beat = clock.ticks() + clock.ticks_in(BEAT);
+            self.background.tidying = true;
+            let (uptime, memory) = (clock.uptime(), self.used_memory());
+            let commands = self.executor.stats.commands_processed();
+            self.background.samples.take(uptime, commands, memory, &host.shared().traffic);
+        }
+        if self.background.tidying || self.waits.has_jobs() {
+            self.run_slice();
+        }
+        self.background.last_slice = self.executor.clock.ticks();
+        self.run_backlogs(host);
+    }
+
+    /// A slice lasts as long as the batches before it did, so that upkeep keeps pace with them.
+    fn run_slice(&mut self) {
+        let clock = &self.executor.clock;
+        let length = (clock.ticks() - self.background.last_slice)
+            .clamp(clock.ticks_in(SHORTEST_SLICE), clock.ticks_in(LONGEST_SLICE));
+        let end = clock.ticks() + length;
+        while self.executor.clock.ticks() < end {
+            if self.background.tidying {
+                self.executor.keyspace.set_time(self.executor.clock.now());
+                self.background.tidying = self.executor.keyspace.tidy();
+            }
+            let stepped = self.step_job();
+            if self.executor.keyspace.has_ready_keys() {
+                self.serve_ready_keys();
+            }
+            self.executor.clock.advance();
+            if !stepped && !self.background.tidying {
+                break;
+            }
+        }
+    }
+
+    pub fn samples(&mut self) -> &mut Samples {
+        &mut self.background.samples
+    }
+
+    /// What `maxmemory` limits: the data, the clients' fixed state, and what the start took.
+    #[inline]
+    pub fn used_memory(&self) -> usize {
+        let clients = self.clients.count() * size_of::<Client>();
+        self.background.samples.startup_memory + self.executor.keyspace.footprint() + clients
+    }
+}

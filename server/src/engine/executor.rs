@@ -1,0 +1,93 @@
+//! Runs data commands: everything that they can reach, and what is recorded about each.
+
+use resp::{Mark, Reply};
+
+use super::{Clock, Keyspace, Rewrite, Stats};
+use crate::command::{Args, Command, Context, Outcome, Registry, Wait};
+use crate::config::Config;
+
+pub struct Executor {
+    pub keyspace: Keyspace,
+    pub config: Config,
+    pub clock: Clock,
+    pub stats: Stats,
+    pub rng: fastrand::Rng,
+    rewrite: Rewrite,
+}
+
+impl Executor {
+    pub(super) fn new(config: Config, registry: &Registry, clock: Clock) -> Self {
+        Self {
+            keyspace: Keyspace::new(config.databases as usize),
+            config,
+            clock,
+            stats: Stats::new(registry),
+            rng: fastrand::Rng::new(),
+            rewrite: Rewrite::default(),
+        }
+    }
+
+    /// Starts a step that appears to happen at one instant: a command, or all that it calls.
+    #[inline]
+    pub(super) fn begin(&mut self, database: u32) {
+        self.keyspace.set_time(self.clock.now());
+        self.keyspace.select(database as usize);
+    }
+
+    #[inline]
+    pub(super) fn end(&mut self) {
+        self.keyspace.effects.end_step();
+    }
+
+    /// Returns what the command waits for, if it has not replied.
+    #[inline]
+    pub fn call(
+        &mut self,
+        handler: fn(&mut Context<'_>) -> Outcome,
+        args: Args<'_>,
+        reply: &mut Reply,
+        may_wait: bool,
+    ) -> Option<Box<Wait>> {
+        let (start, changes) = (reply.mark(), self.keyspace.changes());
+        self.rewrite.enabled = self.keyspace.effects.is_enabled();
+        let mut context = Context {
+            args,
+            now: self.keyspace.now(),
+            keys: &mut self.keyspace,
+            reply,
+            effects: &mut self.rewrite,
+            config: &self.config,
+            rng: &mut self.rng,
+            may_wait,
+            wait: None,
+        };
+        let outcome = handler(&mut context);
+        let wait = context.wait;
+        if self.rewrite.enabled {
+            let (database, changed) =
+                (self.keyspace.selected(), self.keyspace.changes() != changes);
+            self.keyspace.effects.record_call(database, *args, changed, &mut self.rewrite);
+        }
+        if !matches!(wait.as_deref(), Some(Wait::Block(_))) {
+            self.conclude(args.command(), outcome, reply, start);
+        }
+        wait
+    }
+
+    /// Counts a call, and puts its error in place of what it replied since `start`.
+    #[inline]
+    pub(super) fn conclude(
+        &mut self,
+        command: &Command,
+        outcome: Outcome,
+        reply: &mut Reply,
+        start: Mark,
+    ) {
+        self.stats.count_call(command, self.clock.advance());
+        if let Err(error) = outcome {
+            self.stats.count_failure(command, &error);
+            reply.rewind(start);
+            reply.error(error.text());
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a write did to its key. A handler must say, so it cannot forget a side effect.
+
+/// The classes of keyspace events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Generic,
+    String,
+    List,
+    Set,
+    Hash,
+    SortedSet,
+    Stream,
+    Array,
+    Module,
+    Expired,
+}
+
+/// The events of one write, under the names that Redis gives them. The `new` of a created key and
+/// the `del` of an emptied collection are implied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Change {
+    happened: bool,
+    wakes: bool,
+    events: [Option<(Class, &'static str)>; 2],
+}
+
+impl Change {
+    pub const NONE: Self = Self { happened: false, wakes: false, events: [None; 2] };
+    /// A change for which Redis has no event, such as an acknowledgement in a stream.
+    pub const UNANNOUNCED: Self = Self { happened: true, ..Self::NONE };
+    pub const DELETED: Self = Self::new(Class::Generic, "del");
+
+    #[inline]
+    pub const fn new(class: Class, event: &'static str) -> Self {
+        Self { happened: true, wakes: false, events: [Some((class, event)), None] }
+    }
+
+    /// This change if `happened`, and otherwise none.
+    #[inline]
+    pub fn when(self, happened: bool) -> Self {
+        if happened { self } else { Self::NONE }
+    }
+
+    /// Both changes, in order. Together they have at most two events.
+    #[inline]
+    pub fn and(self, next: Self) -> Self {
+        let events = match self.events {
+            [None, _] => next.events,
+            [first, second] => [first, second.or(next.events[0])],
+        };
+        Self { happened: self.happened || next.happened, wakes: self.wakes || next.wakes, events }
+    }
+
+    /// Also wakes clients that wait on a key that already existed. Creating or removing a key, or
+    /// changing its type, always wakes them.
+    #[inline]
+    pub const fn waking(self) -> Self {
+        Self { wakes: true, ..self }
+    }
+
+    #[inline]
+    pub fn happened(&self) -> bool {
+        self.happened
+    }
+
+    #[inline]
+    pub(super) fn wakes(&self) -> bool {
+        self.wakes
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = (Class, &'static str)> + use<> {
+        self.events.into_iter().flatten()
+    }
+}

@@ -1,0 +1,272 @@
+//! The databases, behind the one path that every read and write takes.
+//!
+//! Handlers never hold a database. They read through methods that apply expiry and count hits,
+//! and write through [`Keyspace::write`], which owns every side effect of a change.
+
+mod change;
+mod expiry;
+mod listing;
+mod prefetch;
+mod waiters;
+
+pub use change::{Change, Class};
+pub use listing::Listing;
+use listing::Listings;
+use store::{Database, Entry, Found, Garbage, Key, Kind, Millis, Slot};
+pub(super) use waiters::Ticket;
+use waiters::Waiters;
+
+use super::Effects;
+use crate::command::{Error, Outcome};
+
+const ACCESS_CLOCK_MASK: u32 = (1 << 24) - 1;
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired_keys: u64,
+    pub expired_members: u64,
+}
+
+pub struct Keyspace {
+    databases: Vec<Database>,
+    selected: usize,
+    now: Millis,
+    /// The time in seconds, cut to the bits that a key has for it.
+    access_clock: u32,
+    footprint: usize,
+    changes: u64,
+    pub counts: Counts,
+    pub effects: Effects,
+    pub(super) waiters: Waiters,
+    listings: Listings,
+    garbage: Vec<Garbage>,
+    next_tidied: usize,
+}
+
+impl Keyspace {
+    pub(super) fn new(databases: usize) -> Self {
+        let databases: Vec<_> = (0..databases).map(|_| Database::default()).collect();
+        Self {
+            footprint: databases.iter().map(Database::footprint).sum(),
+            databases,
+            selected: 0,
+            now: 0,
+            access_clock: 0,
+            changes: 0,
+            counts: Counts::default(),
+            effects: Effects::default(),
+            waiters: Waiters::default(),
+            listings: Listings::default(),
+            garbage: Vec::new(),
+            next_tidied: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_time(&mut self, now: Millis) {
+        if now != self.now {
+            self.now = now;
+            self.access_clock = (now / 1000) as u32 & ACCESS_CLOCK_MASK;
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Millis {
+        self.now
+    }
+
+    #[inline]
+    pub(super) fn select(&mut self, database: usize) {
+        self.selected = database;
+    }
+
+    pub fn selected(&self) -> usize {
+        self.selected
+    }
+
+    /// Checks a database number that a client gave.
+    pub fn database_number(&self, number: i64) -> Outcome<usize> {
+        let number = usize::try_from(number).ok().filter(|&number| number < self.databases.len());
+        number.ok_or(Error::NO_SUCH_DATABASE)
+    }
+
+    /// Runs `work` with another database selected.
+    pub fn in_database<T>(&mut self, database: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let selected = std::mem::replace(&mut self.selected, database);
+        let result = work(self);
+        self.selected = selected;
+        result
+    }
+
+    /// For counts and sizes. Their keys may have expired.
+    pub fn databases(&self) -> &[Database] {
+        &self.databases
+    }
+
+    #[inline]
+    pub fn database(&self) -> &Database {
+        &self.databases[self.selected]
+    }
+
+    /// The bytes of all keys, values and tables.
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.footprint
+    }
+
+    /// The number of changes that commands have made.
+    #[inline]
+    pub fn changes(&self) -> u64 {
+        self.changes
+    }
+
+    pub fn idle_seconds(&self, access: u32) -> u32 {
+        self.access_clock.wrapping_sub(access) & ACCESS_CLOCK_MASK
+    }
+
+    /// Looks a key up for its value: counts a hit or a miss, and marks it as used.
+    #[inline]
+    pub fn read(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
+        let found = self.count(key)?;
+        let database = &mut self.databases[self.selected];
+        database.touch(found, self.access_clock);
+        Some(database.entry(found))
+    }
+
+    /// Reads several keys, to hold them at the same time.
+    pub fn read_all<'k>(
+        &mut self,
+        keys: impl Iterator<Item = Key<'k>> + Clone,
+    ) -> Vec<Option<Entry<'_>>> {
+        keys.clone().for_each(|key| _ = self.read(key));
+        keys.map(|key| self.view(key)).collect()
+    }
+
+    /// Looks a key up for its type or deadline: counts a hit or a miss, and leaves it unmarked.
+    #[inline]
+    pub fn inspect(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
+        self.count(key).map(|found| self.database().entry(found))
+    }
+
+    /// Looks a key up on the way to a write, without counting or marking it.
+    #[inline]
+    pub fn peek(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
+        self.find_live(key).map(|found| self.database().entry(found))
+    }
+
+    /// Looks again at a key that one of the methods above has looked up.
+    #[inline]
+    pub fn view(&self, key: Key<'_>) -> Option<Entry<'_>> {
+        self.database().get(key).filter(|entry| !self.is_expired(*entry))
+    }
+
+    /// Counts a hit or a miss for a write that also returns the old value.
+    #[inline]
+    pub fn count_read(&mut self, hit: bool) {
+        *if hit { &mut self.counts.hits } else { &mut self.counts.misses } += 1;
+    }
+
+    #[inline]
+    fn count(&mut self, key: Key<'_>) -> Option<Found> {
+        let found = self.find_live(key);
+        self.count_read(found.is_some());
+        found
+    }
+
+    /// Lets `edit` change a key, present or not, and applies the side effects of what it reports.
+    /// `edit` must check everything before it changes anything. Returns whether it made a change.
+    #[inline]
+    pub fn write(
+        &mut self,
+        key: Key<'_>,
+        edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
+    ) -> Outcome<bool> {
+        let found = self.find_live(key);
+        if let Some(found) = found {
+            self.databases[self.selected].touch(found, self.access_clock);
+        }
+        let changed = self.edit(key, found, edit)?;
+        self.changes += u64::from(changed);
+        Ok(changed)
+    }
+
+    /// Removes a key; returns whether it was there.
+    pub fn remove(&mut self, key: Key<'_>) -> bool {
+        self.write(key, |slot| Ok(Change::DELETED.when(slot.remove()))) == Ok(true)
+    }
+
+    /// Every change to a single key passes through here, expiry included.
+    #[inline]
+    fn edit(
+        &mut self,
+        key: Key<'_>,
+        found: Option<Found>,
+        edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
+    ) -> Outcome<bool> {
+        let database = &mut self.databases[self.selected];
+        let (footprint, old) =
+            (database.footprint(), found.map(|found| database.entry(found).kind()));
+        let mut slot = database.slot(key, found, self.access_clock);
+        let outcome = edit(&mut slot);
+        let new: Option<Kind> = slot.entry().map(|entry| entry.kind());
+        drop(slot);
+        self.footprint = self.footprint + database.footprint() - footprint;
+        if !database.garbage().is_empty() {
+            self.garbage.append(database.garbage());
+        }
+
+        debug_assert!(old == new || outcome.as_ref().is_ok_and(|change| change.happened()));
+        let change = outcome?;
+        if !change.happened() {
+            return Ok(false);
+        }
+        if !self.waiters.is_empty() && (old != new || change.wakes()) {
+            self.waiters.signal(self.selected, key.bytes);
+        }
+        if !self.listings.is_empty() {
+            self.listings.follow(self.selected, database, key);
+        }
+        Ok(true)
+    }
+
+    /// Empties a database at once, whatever its size. Another thread frees it.
+    pub fn flush(&mut self, number: usize) {
+        self.changes += 1;
+        let old = std::mem::take(&mut self.databases[number]);
+        self.footprint = self.footprint + self.databases[number].footprint() - old.footprint();
+        self.note_replaced(number);
+        self.garbage.push(Box::new(old));
+    }
+
+    pub fn swap(&mut self, first: usize, second: usize) {
+        self.changes += 1;
+        self.databases.swap(first, second);
+        self.note_replaced(first);
+        self.note_replaced(second);
+    }
+
+    fn note_replaced(&mut self, database: usize) {
+        self.waiters.signal_all(database);
+        self.listings.restart(database, &mut self.garbage);
+    }
+
+    #[inline]
+    pub(super) fn has_ready_keys(&self) -> bool {
+        self.waiters.has_ready()
+    }
+
+    pub fn keys_with_waiters(&self) -> usize {
+        self.waiters.keys()
+    }
+
+    /// Has another thread drop something large.
+    pub fn discard(&mut self, garbage: impl Send + 'static) {
+        self.garbage.push(Box::new(garbage));
+    }
+
+    pub(super) fn garbage(&mut self) -> impl Iterator<Item = Garbage> {
+        self.garbage.drain(..)
+    }
+}

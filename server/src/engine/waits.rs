@@ -1,0 +1,187 @@
+//! Clients whose command has not replied yet: blocked on keys, or served by a sliced job.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use ahash::HashMap;
+use resp::{Progress, Reply, Requests};
+use store::Key;
+
+use super::keyspace::Ticket;
+use super::{Engine, Ticks};
+use crate::command::{Args, Block, Handler, Job, Wait};
+use crate::mail::{Action, Call, ClientKey};
+
+pub(super) struct Blocked {
+    block: Block,
+    /// The one request to run again.
+    request: Requests,
+    call: Call,
+    ticket: Ticket,
+    deadline: Option<Ticks>,
+}
+
+impl Blocked {
+    fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.request.get(0).slice(self.block.keys.clone()).iter()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Waits {
+    blocked: HashMap<ClientKey, Blocked>,
+    deadlines: BTreeSet<(Ticks, ClientKey)>,
+    jobs: VecDeque<(ClientKey, Box<dyn Job>)>,
+}
+
+impl Waits {
+    pub fn next_deadline(&self) -> Option<Ticks> {
+        self.deadlines.first().map(|&(deadline, _)| deadline)
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+}
+
+impl Engine {
+    pub fn blocked_clients(&self) -> usize {
+        self.waits.blocked.len()
+    }
+
+    pub fn clients_with_timeout(&self) -> usize {
+        self.waits.deadlines.len()
+    }
+
+    /// Returns false if the client cannot wait, and is to be closed.
+    pub(super) fn begin_wait(&mut self, key: ClientKey, args: Args<'_>, wait: Wait) -> bool {
+        let client = &mut self.clients[key];
+        match wait {
+            Wait::Job(job) => self.waits.jobs.push_back((key, job)),
+            Wait::Block(_) if client.input_ended => {
+                client.closing = true;
+                return false;
+            }
+            Wait::Block(mut block) => {
+                let request = block.retry_as.take().unwrap_or_else(|| {
+                    let mut copy = Requests::default();
+                    copy.push(*args);
+                    copy
+                });
+                let (clock, waiters) = (&self.executor.clock, &mut self.executor.keyspace.waiters);
+                let deadline = block.timeout.map(|timeout| clock.ticks() + clock.ticks_in(timeout));
+                let ticket = waiters.ticket();
+                let blocked = Blocked { block, request, call: args.call(), ticket, deadline };
+                for name in blocked.keys() {
+                    waiters.add(
+                        client.database as usize,
+                        name,
+                        ticket,
+                        key,
+                        blocked.block.wakes_on_loss,
+                    );
+                }
+                self.waits.deadlines.extend(deadline.map(|deadline| (deadline, key)));
+                self.waits.blocked.insert(key, blocked);
+            }
+        }
+        self.outbox_of(key).deliver(key, Action::Wait);
+        true
+    }
+
+    /// Ends a client's block, if it has one, without a reply.
+    pub(super) fn unblock(&mut self, key: ClientKey) -> Option<Blocked> {
+        let blocked = self.waits.blocked.remove(&key)?;
+        let database = self.clients[key].database as usize;
+        for name in blocked.keys() {
+            self.executor.keyspace.waiters.remove(database, name, blocked.ticket);
+        }
+        if let Some(deadline) = blocked.deadline {
+            self.waits.deadlines.remove(&(deadline, key));
+        }
+        Some(blocked)
+    }
+
+    /// Offers each key that changed to its waiters, oldest first.
+    pub(super) fn serve_ready_keys(&mut self) {
+        while let Some((database, name)) = self.executor.keyspace.waiters.take_ready() {
+            let mut after = None;
+            while let Some((ticket, key)) =
+                self.executor.keyspace.waiters.next(database, &name, after)
+            {
+                after = Some(ticket);
+                self.executor.begin(database as u32);
+                let kind = self.executor.keyspace.view(Key::new(&name)).map(|entry| entry.kind());
+                let block = &self.waits.blocked[&key].block;
+                if kind == Some(block.kind) || block.wakes_on_loss {
+                    self.retry(key);
+                } else if kind.is_none()
+                    && !self.executor.keyspace.waiters.any_wakes_on_loss(database, &name)
+                {
+                    // Stopping here keeps one push from visiting every idle worker.
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Runs a blocked command again. If it blocks again, it keeps its place and its deadline.
+    fn retry(&mut self, key: ClientKey) {
+        let (client, blocked) = (&self.clients[key], &self.waits.blocked[&key]);
+        let args = Args::new(blocked.request.get(0), &blocked.call);
+        let Some(Handler::Data(handler)) = args.command().handler else { return };
+        let reply = &mut self.outboxes[client.io_loop].reply;
+        reply.set_protocol(client.protocol);
+        let wait = self.executor.call(handler, args, reply, true);
+        self.executor.end();
+        if wait.is_none() {
+            self.unblock(key);
+            self.end_wait(key);
+        }
+    }
+
+    pub(super) fn time_out_blocked_clients(&mut self) {
+        while let Some(&(deadline, key)) = self.waits.deadlines.first()
+            && deadline <= self.executor.clock.ticks()
+        {
+            let blocked = self.unblock(key).expect("a deadline belongs to a blocked client");
+            self.executor.stats.count_call(blocked.call.command.expect("it was called"), 0);
+            (blocked.block.on_timeout)(self.reply_to(key));
+            self.end_wait(key);
+        }
+    }
+
+    /// Gives the next job one step. Returns false if there is none.
+    pub(super) fn step_job(&mut self) -> bool {
+        let Some((key, mut job)) = self.waits.jobs.pop_front() else { return false };
+        let client = &self.clients[key];
+        self.executor.begin(client.database);
+        let reply = &mut self.outboxes[client.io_loop].reply;
+        reply.set_protocol(client.protocol);
+        match job.step(&mut self.executor.keyspace, reply) {
+            Progress::More => self.waits.jobs.push_back((key, job)),
+            Progress::Done => self.end_wait(key),
+        }
+        self.executor.end();
+        true
+    }
+
+    pub(super) fn abandon_job(&mut self, key: ClientKey) {
+        let position = self.waits.jobs.iter().position(|&(client, _)| client == key);
+        if let Some((_, mut job)) = position.and_then(|at| self.waits.jobs.remove(at)) {
+            job.abandon(&mut self.executor.keyspace);
+        }
+    }
+
+    fn reply_to(&mut self, key: ClientKey) -> &mut Reply {
+        let protocol = self.clients[key].protocol;
+        let reply = &mut self.outbox_of(key).reply;
+        reply.set_protocol(protocol);
+        reply
+    }
+
+    /// Sends the reply that was waited for, and lets the requests behind it run.
+    fn end_wait(&mut self, key: ClientKey) {
+        self.outbox_of(key).deliver(key, Action::Nothing);
+        self.runnable.push_back(key);
+    }
+}

@@ -1,0 +1,196 @@
+//! What the I/O side and the engine say to each other.
+//!
+//! Requests go in a [`Batch`] and replies come back in an [`Outbox`]. A connection has at most one
+//! [`Run`] of requests with the engine at a time; what it sends meanwhile waits on its I/O thread.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::ops::Range;
+
+use resp::{Arguments, Mark, Reply, Requests};
+use ring::Socket;
+use store::Key;
+
+use crate::command::{Command, Registry};
+
+/// The buffer space that a recycled batch or outbox keeps.
+pub const RETAINED_BYTES: usize = 256 * 1024;
+/// A client with this much unsent output is not executed until it has read some.
+pub const HIGH_WATER_MARK: usize = 1024 * 1024;
+
+/// Names a client from [`Action::Adopt`] until [`Notice::Closed`]. The numbers are reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClientKey(pub u32);
+
+impl ClientKey {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The work on a request that needs no keyspace, done before it reaches the engine.
+#[derive(Clone, Copy, Default)]
+pub struct Call {
+    pub command: Option<&'static Command>,
+    pub key_hash: u64,
+    pub member_hash: u64,
+    /// The arguments that were hashed; zero for none.
+    pub key_index: u8,
+    pub member_index: u8,
+    /// Where the key probably is. It only guides prefetching.
+    pub database: u32,
+}
+
+impl Call {
+    #[inline]
+    pub fn prepare(registry: &'static Registry, request: Arguments<'_>, database: u32) -> Self {
+        let Some(command) = registry.resolve(request) else { return Self::default() };
+        let hash = |index: u8| match usize::from(index) {
+            at if at != 0 && at < request.len() => (index, Key::new(request.at(at)).hash),
+            _ => (0, 0),
+        };
+        let (key_index, key_hash) = hash(command.first_key);
+        let (member_index, member_hash) = hash(command.first_member);
+        Self { command: Some(command), key_hash, member_hash, key_index, member_index, database }
+    }
+}
+
+/// Requests, each with its [`Call`].
+#[derive(Default)]
+pub struct Work {
+    pub requests: Requests,
+    pub calls: Vec<Call>,
+}
+
+impl Work {
+    pub fn push(&mut self, request: Arguments<'_>, call: Call) {
+        self.requests.push(request);
+        self.calls.push(call);
+    }
+
+    /// Prepares the requests that have no call yet.
+    #[inline]
+    pub fn prepare(&mut self, registry: &'static Registry, database: u32) {
+        let new = self.calls.len()..self.requests.len();
+        self.calls.extend(new.map(|at| Call::prepare(registry, self.requests.get(at), database)));
+    }
+
+    pub fn clear(&mut self) {
+        self.requests.clear(RETAINED_BYTES);
+        self.calls.clear();
+    }
+}
+
+/// Consecutive requests of one client.
+pub struct Run {
+    pub client: ClientKey,
+    pub range: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Peer {
+    Tcp { remote: SocketAddr, local: SocketAddr },
+    Unix,
+}
+
+impl Peer {
+    pub fn is_local(&self) -> bool {
+        match self {
+            Self::Tcp { remote, .. } => remote.ip().to_canonical().is_loopback(),
+            Self::Unix => true,
+        }
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { remote, .. } => remote.fmt(out),
+            Self::Unix => out.write_str("a client on the Unix socket"),
+        }
+    }
+}
+
+pub enum Notice {
+    Accepted(Socket, Peer),
+    /// The answer to [`Action::Yield`]: there is room for more replies.
+    Resume(ClientKey),
+    /// The client will send nothing more, though requests that it did send may follow.
+    InputEnded(ClientKey),
+    Closed(ClientKey),
+}
+
+/// All that one turn of an I/O loop brought in.
+#[derive(Default)]
+pub struct Batch {
+    pub work: Work,
+    pub runs: Vec<Run>,
+    pub notices: Vec<Notice>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.runs.is_empty() && self.notices.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.work.clear();
+        self.runs.clear();
+        self.notices.clear();
+    }
+}
+
+/// What the I/O side needs to know of a client's state.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Profile {
+    pub authenticated: bool,
+    pub database: u32,
+}
+
+/// What the I/O side does with a connection once it has queued a delivery's bytes.
+#[derive(Debug)]
+pub enum Action {
+    Nothing,
+    Adopt(Socket, Profile),
+    /// The run is finished: send the next.
+    Ready(Profile),
+    /// The run is held up by a command that waits.
+    Wait,
+    /// The run has had its share: say [`Notice::Resume`] once the output is below the mark.
+    Yield,
+    /// Close once the output is sent.
+    Finish,
+}
+
+pub struct Delivery {
+    pub client: ClientKey,
+    /// Its bytes run from the previous delivery's end to here.
+    pub end: Mark,
+    pub action: Action,
+}
+
+/// Output for the clients of one I/O thread, in order.
+#[derive(Default)]
+pub struct Outbox {
+    pub reply: Reply,
+    pub deliveries: Vec<Delivery>,
+}
+
+impl Outbox {
+    /// Addresses what was encoded since the last delivery.
+    #[inline]
+    pub fn deliver(&mut self, client: ClientKey, action: Action) {
+        let end = self.reply.mark();
+        match self.deliveries.last_mut() {
+            Some(last) if last.client == client && matches!(last.action, Action::Nothing) => {
+                (last.end, last.action) = (end, action);
+            }
+            _ => self.deliveries.push(Delivery { client, end, action }),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.deliveries.is_empty()
+    }
+}

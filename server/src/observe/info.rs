@@ -1,0 +1,258 @@
+//! The text of INFO, under Redis' section and field names. Every value is measured.
+
+use std::fmt::{Display, Write};
+use std::time::Duration;
+
+use crate::config::REDIS_VERSION;
+use crate::engine::{Engine, Host};
+use crate::net::{Counter, Traffic};
+use crate::process::{self, allocator};
+
+struct Section {
+    title: &'static str,
+    by_default: bool,
+    write: fn(&mut Report<'_>),
+}
+
+const SECTIONS: &[Section] = &[
+    Section { title: "Server", by_default: true, write: server },
+    Section { title: "Clients", by_default: true, write: clients },
+    Section { title: "Memory", by_default: true, write: memory },
+    Section { title: "Persistence", by_default: true, write: persistence },
+    Section { title: "Threads", by_default: true, write: threads },
+    Section { title: "Stats", by_default: true, write: stats },
+    Section { title: "Replication", by_default: true, write: replication },
+    Section { title: "CPU", by_default: true, write: cpu },
+    Section { title: "Commandstats", by_default: false, write: command_stats },
+    Section { title: "Errorstats", by_default: true, write: error_stats },
+    Section { title: "Cluster", by_default: true, write: cluster },
+    Section { title: "Keyspace", by_default: true, write: keyspace },
+];
+
+/// The named sections, or the default ones. `all` and `everything` name them all.
+pub fn render(engine: &mut Engine, host: &dyn Host, names: &[&[u8]]) -> String {
+    let is_named =
+        |name: &str| names.iter().any(|asked| asked.eq_ignore_ascii_case(name.as_bytes()));
+    let (all, defaults) =
+        (is_named("all") || is_named("everything"), names.is_empty() || is_named("default"));
+    let mut report = Report { engine, host, text: Text(String::new()) };
+    for section in SECTIONS {
+        if all || (defaults && section.by_default) || is_named(section.title) {
+            let gap = if report.text.0.is_empty() { "" } else { "\r\n" };
+            report.text.0 += &format!("{gap}# {}\r\n", section.title);
+            (section.write)(&mut report);
+        }
+    }
+    report.text.0
+}
+
+struct Report<'a> {
+    engine: &'a mut Engine,
+    host: &'a dyn Host,
+    text: Text,
+}
+
+struct Text(String);
+
+impl Text {
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        let start = self.0.len();
+        let _ = write!(self.0, "{name}:{value}");
+        if self.0[start..].contains(['\r', '\n']) {
+            let line = self.0.split_off(start);
+            self.0 += &line.replace(['\r', '\n'], " ");
+        }
+        self.0 += "\r\n";
+    }
+
+    fn size(&mut self, name: &str, bytes: u64) {
+        self.field(name, bytes);
+        let unit = (bytes.max(1).ilog2() / 10).min(5) as usize;
+        let scaled = bytes as f64 / (1u64 << (10 * unit)) as f64;
+        let suffix = ["B", "K", "M", "G", "T", "P"][unit];
+        self.field(
+            format_args!("{name}_human"),
+            format_args!("{scaled:.*}{suffix}", unit.min(1) * 2),
+        );
+    }
+
+    fn decimal(&mut self, name: &str, value: f64) {
+        self.field(name, format_args!("{value:.2}"));
+    }
+
+    fn seconds(&mut self, name: &str, time: Duration) {
+        self.field(name, format_args!("{:.6}", time.as_secs_f64()));
+    }
+}
+
+fn server(Report { engine, host, text }: &mut Report<'_>) {
+    text.field("redis_version", REDIS_VERSION);
+    text.field("ringkv_version", env!("CARGO_PKG_VERSION"));
+    text.field("redis_mode", "standalone");
+    if let Ok(os) = nix::sys::utsname::uname() {
+        let parts = [os.sysname(), os.release(), os.machine()].map(|part| part.to_string_lossy());
+        text.field("os", parts.join(" "));
+    }
+    text.field("arch_bits", usize::BITS);
+    text.field("multiplexing_api", host.backend().name());
+    text.field("process_id", std::process::id());
+    text.field("run_id", &engine.samples().run_id);
+    let (config, clock) = (&engine.executor.config, &engine.executor.clock);
+    text.field("tcp_port", config.port);
+    text.field("server_time_usec", clock.since_epoch().as_micros());
+    text.field("uptime_in_seconds", clock.uptime().as_secs());
+    text.field("uptime_in_days", clock.uptime().as_secs() / (24 * 60 * 60));
+    text.field("executable", std::env::current_exe().unwrap_or_default().display());
+    text.field("config_file", config.file.clone().unwrap_or_default().display());
+    text.field("io_threads_active", u8::from(!host.shared().is_inline()));
+}
+
+fn clients(Report { engine, text, .. }: &mut Report<'_>) {
+    text.field("connected_clients", engine.clients.count());
+    text.field("maxclients", engine.executor.config.maxclients);
+    text.field("blocked_clients", engine.blocked_clients());
+    text.field("clients_in_timeout_table", engine.clients_with_timeout());
+    text.field("total_blocking_keys", engine.executor.keyspace.keys_with_waiters());
+}
+
+fn memory(Report { engine, host, text }: &mut Report<'_>) {
+    let (used, samples) = (engine.used_memory(), engine.samples());
+    samples.peak_memory = samples.peak_memory.max(used);
+    text.size("used_memory", used as u64);
+    if let Ok(resident) = process::resident_bytes() {
+        text.size("used_memory_rss", resident);
+        text.decimal("mem_fragmentation_ratio", resident as f64 / used as f64);
+        text.field("mem_fragmentation_bytes", resident as i64 - used as i64);
+    }
+    text.size("used_memory_peak", samples.peak_memory as u64);
+    text.field("used_memory_startup", samples.startup_memory);
+    let keyspace = &engine.executor.keyspace;
+    let tables: usize =
+        keyspace.databases().iter().map(|database| database.table_footprint()).sum();
+    text.field("used_memory_overhead", used - keyspace.footprint() + tables);
+    text.field("used_memory_dataset", keyspace.footprint() - tables);
+    if let Ok(usage) = allocator::usage() {
+        text.field("allocator_allocated", usage.allocated);
+        text.field("allocator_active", usage.active);
+        text.field("allocator_resident", usage.resident);
+    }
+    text.size("maxmemory", engine.executor.config.maxmemory);
+    text.field("maxmemory_policy", engine.executor.config.maxmemory_policy.name());
+    text.field("mem_allocator", allocator::name());
+    text.field("lazyfree_pending_objects", host.shared().lazy_free.pending());
+    text.field("lazyfreed_objects", host.shared().lazy_free.freed());
+}
+
+fn persistence(Report { engine, text, .. }: &mut Report<'_>) {
+    text.field("loading", 0);
+    text.field("rdb_changes_since_last_save", engine.executor.keyspace.changes());
+    text.field("rdb_bgsave_in_progress", 0);
+    text.field("aof_enabled", 0);
+    text.field("aof_rewrite_in_progress", 0);
+}
+
+fn threads(Report { engine, host, text }: &mut Report<'_>) {
+    let first = usize::from(!host.shared().is_inline());
+    for (number, traffic) in host.shared().traffic.iter().enumerate() {
+        let clients = engine.clients.per_io_loop()[number];
+        let [reads, writes, calls] =
+            [&traffic.reads, &traffic.writes, &traffic.system_calls].map(Counter::get);
+        text.field(
+            format_args!("io_thread_{}", first + number),
+            format_args!("clients={clients},reads={reads},writes={writes},system_calls={calls}"),
+        );
+    }
+}
+
+fn stats(Report { engine, host, text }: &mut Report<'_>) {
+    let total = |counter: fn(&Traffic) -> &Counter| -> u64 {
+        host.shared().traffic.iter().map(|traffic| counter(traffic).get()).sum()
+    };
+    let samples = engine.samples();
+    text.field("instantaneous_ops_per_sec", samples.per_second(|sample| sample.commands) as u64);
+    text.decimal("instantaneous_input_kbps", samples.per_second(|sample| sample.bytes_in) / 1024.0);
+    text.decimal(
+        "instantaneous_output_kbps",
+        samples.per_second(|sample| sample.bytes_out) / 1024.0,
+    );
+    let (stats, counts) = (&engine.executor.stats, engine.executor.keyspace.counts);
+    text.field("total_connections_received", stats.connections_received);
+    text.field("total_commands_processed", stats.commands_processed());
+    text.field("total_net_input_bytes", total(|traffic| &traffic.bytes_in));
+    text.field("total_net_output_bytes", total(|traffic| &traffic.bytes_out));
+    text.field("rejected_connections", stats.connections_rejected);
+    text.field("expired_subkeys", counts.expired_members);
+    text.field("expired_keys", counts.expired_keys);
+    text.field("keyspace_hits", counts.hits);
+    text.field("keyspace_misses", counts.misses);
+    text.field("total_error_replies", stats.error_replies);
+    text.field("total_reads_processed", total(|traffic| &traffic.reads));
+    text.field("total_writes_processed", total(|traffic| &traffic.writes));
+    text.field(
+        "client_query_buffer_limit_disconnections",
+        total(|traffic| &traffic.input_limit_closes),
+    );
+}
+
+fn replication(Report { text, .. }: &mut Report<'_>) {
+    text.field("role", "master");
+    text.field("connected_slaves", 0);
+}
+
+fn cpu(Report { text, .. }: &mut Report<'_>) {
+    let times = process::cpu_times();
+    for (suffix, time) in
+        [("", times.process), ("_children", times.children), ("_main_thread", times.thread)]
+    {
+        text.seconds(&format!("used_cpu_sys{suffix}"), time.system);
+        text.seconds(&format!("used_cpu_user{suffix}"), time.user);
+    }
+}
+
+fn command_stats(Report { engine, text, .. }: &mut Report<'_>) {
+    for command in engine.registry.all() {
+        let stats = engine.executor.stats.commands[command.id];
+        let micros = engine.executor.clock.duration_of(stats.ticks).as_secs_f64() * 1e6;
+        if stats.calls + stats.rejected > 0 {
+            text.field(
+                format_args!("cmdstat_{}", command.name),
+                format_args!(
+                    "calls={},usec={micros:.0},usec_per_call={:.2},rejected_calls={},failed_calls={}",
+                    stats.calls,
+                    micros / stats.calls.max(1) as f64,
+                    stats.rejected,
+                    stats.failed,
+                ),
+            );
+        }
+    }
+}
+
+fn error_stats(Report { engine, text, .. }: &mut Report<'_>) {
+    for (code, count) in &engine.executor.stats.errors {
+        let code = String::from_utf8_lossy(code).replace([':', '#'], "_");
+        text.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
+    }
+}
+
+fn cluster(Report { text, .. }: &mut Report<'_>) {
+    text.field("cluster_enabled", 0);
+}
+
+fn keyspace(Report { engine, text, .. }: &mut Report<'_>) {
+    let keyspace = &engine.executor.keyspace;
+    for (number, database) in
+        keyspace.databases().iter().enumerate().filter(|(_, db)| !db.is_empty())
+    {
+        text.field(
+            format_args!("db{number}"),
+            format_args!(
+                "keys={},expires={},avg_ttl={},subexpiry={}",
+                database.len(),
+                database.keys_with_deadline(),
+                database.mean_deadline().unwrap_or(0).saturating_sub(keyspace.now()),
+                database.keys_with_member_deadline(),
+            ),
+        );
+    }
+}

@@ -1,0 +1,60 @@
+//! Figures that need regular sampling: recent rates, and the peak of memory.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::net::Traffic;
+use crate::process::allocator;
+
+/// Rates are averaged over this many samples.
+const WINDOW: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    uptime: Duration,
+    pub commands: u64,
+    pub bytes_in: u64,
+    pub bytes_out: u64,
+}
+
+pub struct Samples {
+    recent: VecDeque<Sample>,
+    pub startup_memory: usize,
+    pub peak_memory: usize,
+    /// Random, and new at each start.
+    pub run_id: String,
+}
+
+impl Samples {
+    pub(crate) fn new() -> Self {
+        Self {
+            recent: VecDeque::new(),
+            startup_memory: allocator::usage().map_or(0, |usage| usage.allocated),
+            peak_memory: 0,
+            run_id: std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
+        }
+    }
+
+    pub fn take(&mut self, uptime: Duration, commands: u64, memory: usize, traffic: &[Traffic]) {
+        self.peak_memory = self.peak_memory.max(memory);
+        if self.recent.len() == WINDOW {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(Sample {
+            uptime,
+            commands,
+            bytes_in: traffic.iter().map(|traffic| traffic.bytes_in.get()).sum(),
+            bytes_out: traffic.iter().map(|traffic| traffic.bytes_out.get()).sum(),
+        });
+    }
+
+    pub fn per_second(&self, counter: impl Fn(&Sample) -> u64) -> f64 {
+        match (self.recent.front(), self.recent.back()) {
+            (Some(first), Some(last)) if last.uptime > first.uptime => {
+                let seconds = (last.uptime - first.uptime).as_secs_f64();
+                counter(last).saturating_sub(counter(first)) as f64 / seconds
+            }
+            _ => 0.0,
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Starts the parts, turns the main loop, and stops them again.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ring::Backend;
+use tracing::{info, warn};
+
+use crate::command::Registry;
+use crate::commands;
+use crate::config::{Config, IoThreads, Loaded, SetError};
+use crate::engine::{Clock, Engine, Host};
+use crate::lazy_free::LazyFree;
+use crate::mail::Batch;
+use crate::net::{self, Listeners, Network, Shared};
+use crate::process::{self, PidFile, allocator, logging, signals, threads};
+
+/// How long a port that is in use is waited for at the start.
+const BIND_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The process around the engine.
+struct Surroundings {
+    network: Network,
+    listeners: Listeners,
+    backend: Backend,
+}
+
+pub fn run(Loaded { mut config, no_effect }: Loaded) -> Result<(), Box<dyn Error>> {
+    let in_folder = |error| format!("cannot enter {}: {error}", config.dir.display());
+    std::env::set_current_dir(&config.dir).map_err(in_folder)?;
+    logging::init(&config)?;
+    if config.daemonize {
+        process::daemonize()?;
+    }
+    info!("ringkv {} is starting", env!("CARGO_PKG_VERSION"));
+    if !no_effect.is_empty() {
+        info!("These directives have no effect here: {}", no_effect.join(", "));
+    }
+    let registry = Registry::new(commands::all());
+    let mut host = start(&mut config, registry).inspect_err(|error| {
+        if config.logfile.is_some() {
+            warn!("Cannot start: {error}");
+        }
+    })?;
+    let _pid_file = PidFile::create(&config);
+    let mut engine = Engine::new(config, registry, Clock::system(), host.network.shared().loops());
+    info!("Ready to accept connections");
+
+    serve(&mut engine, &mut host);
+
+    host.network.stop();
+    drop(host.listeners);
+    info!("Shut down cleanly");
+    // The kernel takes the keyspace back faster than it can be freed.
+    std::mem::forget(engine);
+    Ok(())
+}
+
+fn start(config: &mut Config, registry: &'static Registry) -> Result<Surroundings, Box<dyn Error>> {
+    config.bio_cpulist.pin_current_thread()?;
+    allocator::start_purging();
+    config.server_cpulist.pin_current_thread()?;
+
+    let fitting = process::fit_descriptor_limit(config.maxclients);
+    if fitting == 0 {
+        return Err("the limit on open files leaves no room for clients; raise `ulimit -n`".into());
+    } else if fitting < config.maxclients {
+        warn!("maxclients is lowered to {fitting} to fit the limit on open files (`ulimit -n`)");
+        config.maxclients = fitting;
+    }
+
+    let (count, why) = threads::choose(config.io_threads);
+    config.io_threads = IoThreads::Fixed(count);
+    let (options, why_backend) = net::choose_backend(config)?;
+    info!("I/O backend: {} ({why_backend})", options.backend.name());
+    info!("I/O threads: {count} ({why})");
+
+    let shared = Arc::new(Shared::new(count, registry, LazyFree::start(&config.bio_cpulist)?)?);
+    shared.configure(config);
+    let signalled = shared.clone();
+    signals::watch(move |signal| {
+        info!("Received {signal}");
+        signalled.request_stop();
+    })?;
+
+    let mut network = Network::start(config, &options, shared)?;
+    let mut listeners = Listeners::default();
+    listeners.open_tcp(config, BIND_PATIENCE, &mut network)?;
+    listeners.open_unix(config, &mut network)?;
+    if listeners.is_empty() {
+        return Err("there is nowhere to listen: set `port` and `bind`, or `unixsocket`".into());
+    }
+    Ok(Surroundings { network, listeners, backend: options.backend })
+}
+
+/// The main loop: wait, execute each I/O loop's batch, do a slice of background work.
+fn serve(engine: &mut Engine, host: &mut Surroundings) {
+    let shared = host.network.shared().clone();
+    let mut batch = Batch::default();
+    while !engine.is_stopping() && !shared.stop_is_requested() {
+        host.network.wait(engine.time_to_spare());
+        for number in 0..shared.loops() {
+            if host.network.receive(number, &mut batch) {
+                engine.execute(&mut batch, host);
+                host.network.send(engine.outboxes());
+            }
+        }
+        engine.work_in_background(host);
+        host.network.send(engine.outboxes());
+        engine.garbage().for_each(|garbage| shared.lazy_free.discard(garbage));
+    }
+}
+
+impl Host for Surroundings {
+    fn shared(&self) -> &Shared {
+        self.network.shared()
+    }
+
+    fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), SetError> {
+        self.apply(old, new).inspect_err(|_| {
+            if let Err(error) = self.apply(new, old) {
+                warn!("Cannot go back to the earlier configuration: {error}");
+            }
+        })
+    }
+}
+
+impl Surroundings {
+    fn apply(&mut self, old: &Config, new: &Config) -> Result<(), SetError> {
+        if new.maxclients > old.maxclients {
+            let fitting = process::fit_descriptor_limit(new.maxclients);
+            if fitting < new.maxclients {
+                let reason = format!(
+                    "The operating system is not able to handle the specified number of clients, \
+                     try with {fitting}"
+                );
+                return Err(SetError::failed("maxclients", reason));
+            }
+        }
+        if new.dir != old.dir {
+            std::env::set_current_dir(&new.dir).map_err(|error| SetError::failed("dir", error))?;
+        }
+        if new.port != old.port || new.bind != old.bind {
+            self.listeners.open_tcp(new, Duration::ZERO, &mut self.network).map_err(|error| {
+                warn!("{error}");
+                match new.port == old.port {
+                    true => SetError::failed("bind", "Failed to bind to specified addresses."),
+                    false => SetError::failed(
+                        "port",
+                        "Unable to listen on this port. Check server logs.",
+                    ),
+                }
+            })?;
+        }
+        if new.tcp_keepalive != old.tcp_keepalive {
+            let failed = |error| SetError::failed("tcp-keepalive", error);
+            self.listeners.set_keepalive(new.tcp_keepalive).map_err(failed)?;
+        }
+        logging::set_level(new.loglevel);
+        self.network.shared().configure(new);
+        Ok(())
+    }
+}

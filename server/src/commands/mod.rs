@@ -7,6 +7,7 @@ mod introspection;
 mod keys;
 pub mod multi_pop;
 mod object;
+pub mod random;
 pub mod ranks;
 mod scan;
 mod server;

@@ -21,7 +21,9 @@ macro_rules! transcripts {
 transcripts! {
     connection,
     expiry,
+    increx,
     keys,
+    lcs,
 }
 
 fn run(name: &str) {

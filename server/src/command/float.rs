@@ -42,6 +42,11 @@ pub struct LongDouble(X87DoubleExtended);
 impl LongDouble {
     pub const ZERO: Self = Self(X87DoubleExtended::ZERO);
 
+    /// The least and the greatest finite value.
+    pub fn limits() -> [Self; 2] {
+        [-X87DoubleExtended::largest(), X87DoubleExtended::largest()].map(Self)
+    }
+
     pub fn parse(text: &[u8]) -> Option<Self> {
         if text.len() > TEXT_LIMIT {
             return None;
@@ -56,6 +61,10 @@ impl LongDouble {
     /// `None` if the sum is infinite or not a number.
     pub fn checked_add(self, other: Self) -> Option<Self> {
         Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
+    }
+
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        self.checked_add(Self(-other.0))
     }
 
     /// Saturates.

@@ -5,6 +5,7 @@ mod deadline;
 mod expiry;
 mod introspection;
 mod keys;
+mod memory;
 pub mod multi_pop;
 mod object;
 pub mod random;
@@ -21,6 +22,7 @@ pub fn all() -> Vec<Family> {
         keys::family(),
         expiry::family(),
         object::family(),
+        memory::family(),
         connection::family(),
         server::family(),
         introspection::family(),

@@ -172,10 +172,15 @@ impl Reply {
     }
 
     pub fn double(&mut self, value: f64) {
-        let text = DoubleText::new(value);
+        self.double_text(DoubleText::new(value).as_bytes());
+    }
+
+    /// A floating-point number that is already printed.
+    #[inline]
+    pub fn double_text(&mut self, text: &[u8]) {
         match self.protocol {
             Protocol::Resp2 => self.bulk(text),
-            Protocol::Resp3 => self.line(b',', text.as_bytes()),
+            Protocol::Resp3 => self.line(b',', text),
         }
     }
 

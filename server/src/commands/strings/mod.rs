@@ -2,10 +2,13 @@
 
 mod conditional;
 mod get;
+mod increx;
+mod lcs;
 mod numbers;
 mod options;
 mod ranges;
 mod set;
+mod subsequence;
 
 use std::ops::Range;
 
@@ -20,8 +23,15 @@ const EMBEDDED_LIMIT: usize = 44;
 const _: () = assert!(CHUNK_SIZE == resp::CHUNK_SIZE, "arguments become ropes as they are");
 
 pub fn family() -> Family {
-    let parts =
-        [get::commands, set::commands, conditional::commands, numbers::commands, ranges::commands];
+    let parts = [
+        get::commands,
+        set::commands,
+        conditional::commands,
+        numbers::commands,
+        increx::commands,
+        ranges::commands,
+        lcs::commands,
+    ];
     let commands = parts.into_iter().flat_map(|commands| commands()).collect();
     Family { group: "string", category: Category::STRING, commands }
 }

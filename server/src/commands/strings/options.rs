@@ -24,6 +24,16 @@ pub enum Lifetime {
     Until(TimeForm, usize),
 }
 
+impl Lifetime {
+    #[inline]
+    pub fn deadline(self, args: Args<'_>, now: Millis) -> Outcome<Option<Millis>> {
+        match self {
+            Self::Until(form, index) => form.parse(args, index, now).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     Set,
@@ -71,10 +81,7 @@ impl Options {
     /// The deadline that an option gives, if one does.
     #[inline]
     pub fn deadline(&self, args: Args<'_>, now: Millis) -> Outcome<Option<Millis>> {
-        match self.lifetime {
-            Lifetime::Until(form, index) => form.parse(args, index, now).map(Some),
-            _ => Ok(None),
-        }
+        self.lifetime.deadline(args, now)
     }
 
     fn require(&mut self, new: Condition) -> Outcome {

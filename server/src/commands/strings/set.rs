@@ -125,27 +125,29 @@ fn set_one(cx: &mut Context<'_>, value: usize, options: Options) -> Outcome<bool
         return Ok(true);
     }
     put(cx.keys, key, args, value, options.lifetime, deadline);
-    cx.effects.instead(|effect| record_set(effect, args, 1, value, options.lifetime, deadline));
+    cx.effects.instead(|effect| {
+        let value = |effect: &mut Reply| effect.argument(*args, value);
+        record_set(effect, key.bytes, value, options.lifetime == Lifetime::Keep, deadline);
+    });
     Ok(true)
 }
 
 /// The plainest SET that has the same result at any later time.
-fn record_set(
+pub fn record_set(
     effect: &mut Reply,
-    args: Args<'_>,
-    key: usize,
-    value: usize,
-    lifetime: Lifetime,
+    key: &[u8],
+    value: impl FnOnce(&mut Reply),
+    keeps_deadline: bool,
     deadline: Option<Millis>,
 ) {
-    effect.array(3 + 2 * usize::from(deadline.is_some()) + usize::from(lifetime == Lifetime::Keep));
+    effect.array(3 + 2 * usize::from(deadline.is_some()) + usize::from(keeps_deadline));
     effect.bulk("SET");
-    effect.argument(*args, key);
-    effect.argument(*args, value);
+    effect.bulk(key);
+    value(effect);
     if let Some(deadline) = deadline {
         effect.bulk("PXAT");
         effect.bulk_integer(deadline);
-    } else if lifetime == Lifetime::Keep {
+    } else if keeps_deadline {
         effect.bulk("KEEPTTL");
     }
 }
@@ -215,7 +217,8 @@ fn set_many(cx: &mut Context<'_>, pairs: Range<usize>, options: Options) -> Outc
         put(keys, key, args, index + 1, options.lifetime, deadline);
         if deadline.is_some() {
             cx.effects.instead(|effect| {
-                record_set(effect, args, index, index + 1, options.lifetime, deadline)
+                let value = |effect: &mut Reply| effect.argument(*args, index + 1);
+                record_set(effect, key.bytes, value, false, deadline);
             });
         }
     });

@@ -28,10 +28,13 @@ impl Error {
         Self(Cow::Borrowed(text.as_bytes()))
     }
 
-    /// An error that quotes a client's bytes. As in Redis, a zero byte ends the quotation.
+    /// An error that quotes a client's bytes. As in Redis, a zero byte ends the quotation, and
+    /// line breaks at the very end are dropped.
     pub fn quoting(before: &str, quoted: &[u8], after: &str) -> Self {
         let quoted = quoted.split(|&byte| byte == 0).next().unwrap_or_default();
-        [before.as_bytes(), quoted, after.as_bytes()].concat().into()
+        let mut text = [before.as_bytes(), quoted, after.as_bytes()].concat();
+        while text.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
+        text.into()
     }
 
     pub fn arity(command: &str) -> Self {

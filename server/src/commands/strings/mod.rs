@@ -17,8 +17,8 @@ use store::string::{self, CHUNK_SIZE, Rope, Text};
 use crate::command::prelude::*;
 use crate::config::Config;
 
-/// Redis shows a string up to this long as `embstr`.
-const EMBEDDED_LIMIT: usize = 44;
+/// Redis shows a string as `embstr` if it is up to this long together with its key.
+const EMBEDDED_LIMIT: usize = 41;
 
 const _: () = assert!(CHUNK_SIZE == resp::CHUNK_SIZE, "arguments become ropes as they are");
 
@@ -39,7 +39,9 @@ pub fn family() -> Family {
 pub fn encoding(entry: Entry<'_>) -> &'static str {
     match string::read(entry) {
         Ok(text) if !entry.variant() && text.integer().is_some() => "int",
-        Ok(text) if !entry.variant() && text.len() <= EMBEDDED_LIMIT => "embstr",
+        Ok(text) if !entry.variant() && entry.key().len() + text.len() <= EMBEDDED_LIMIT => {
+            "embstr"
+        }
         _ => "raw",
     }
 }

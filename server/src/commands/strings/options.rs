@@ -10,8 +10,6 @@ pub enum Condition {
     Always,
     IfAbsent,
     IfPresent,
-    /// With the index of the argument to compare with.
-    If(Comparison, usize),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,6 +42,8 @@ pub enum Dialect {
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub condition: Condition,
+    /// With the index of the argument to compare with.
+    pub comparison: Option<(Comparison, usize)>,
     pub lifetime: Lifetime,
     pub returns_old: bool,
 }
@@ -66,7 +66,7 @@ impl Options {
                     match (TimeForm::from_word(word), Comparison::from_word(word)) {
                         (Some(form), _) => options.live(Lifetime::Until(form, next))?,
                         (_, Some(comparison)) if dialect == Dialect::Set => {
-                            options.require(Condition::If(comparison, next))?;
+                            options.compare(comparison, next)?;
                         }
                         _ => return Err(Error::SYNTAX),
                     }
@@ -85,11 +85,15 @@ impl Options {
     }
 
     fn require(&mut self, new: Condition) -> Outcome {
-        match (std::mem::replace(&mut self.condition, new), new) {
-            (Condition::If(old, _), Condition::If(new, _)) if old == new => Ok(()),
-            (old, _) if old == Condition::Always || old == new => Ok(()),
-            _ => Err(Error::SYNTAX),
-        }
+        let old = std::mem::replace(&mut self.condition, new);
+        if old == Condition::Always || old == new { Ok(()) } else { Err(Error::SYNTAX) }
+    }
+
+    /// Redis lets NX or XX follow a comparison, but not precede one.
+    fn compare(&mut self, new: Comparison, index: usize) -> Outcome {
+        let old = self.comparison.replace((new, index));
+        let is_alone = self.condition == Condition::Always && old.is_none_or(|(old, _)| old == new);
+        if is_alone { Ok(()) } else { Err(Error::SYNTAX) }
     }
 
     fn live(&mut self, new: Lifetime) -> Outcome {

@@ -106,15 +106,17 @@ fn set_one(cx: &mut Context<'_>, value: usize, options: Options) -> Outcome<bool
     if options.returns_old {
         reply_text(cx.reply, cx.keys.read(key).map(string::read).transpose()?);
     }
-    let holds = match options.condition {
+    let mut holds = match options.condition {
         Condition::Always => true,
         Condition::IfAbsent => cx.keys.peek(key).is_none(),
         Condition::IfPresent => cx.keys.peek(key).is_some(),
-        Condition::If(comparison, other) => match cx.keys.peek(key) {
+    };
+    if holds && let Some((comparison, other)) = options.comparison {
+        holds = match cx.keys.peek(key) {
             Some(entry) => comparison.holds(string::read(entry)?, args.at(other))?,
             None => comparison.holds_for_absent(),
-        },
-    };
+        };
+    }
     if !holds {
         return Ok(false);
     }

@@ -1,4 +1,10 @@
 //! The real binary over real sockets. All modules share one test binary, to link only once.
 
+mod bad_clients;
+mod clients;
+mod configuration;
+mod keyspace;
+mod process;
+mod protocol;
 mod support;
 mod transcripts;

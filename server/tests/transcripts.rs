@@ -24,6 +24,7 @@ transcripts! {
     increx,
     keys,
     lcs,
+    strings,
 }
 
 fn run(name: &str) {

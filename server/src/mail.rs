@@ -43,7 +43,7 @@ pub struct Call {
 }
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub fn prepare(registry: &'static Registry, request: Arguments<'_>, database: u32) -> Self {
         let Some(command) = registry.resolve(request) else { return Self::default() };
         let hash = |index: u8| match usize::from(index) {
@@ -70,7 +70,7 @@ impl Work {
     }
 
     /// Prepares the requests that have no call yet.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&mut self, registry: &'static Registry, database: u32) {
         let new = self.calls.len()..self.requests.len();
         self.calls.extend(new.map(|at| Call::prepare(registry, self.requests.get(at), database)));

@@ -45,7 +45,7 @@ impl<'a> Args<'a> {
     }
 
     /// A key or a member with its hash, which the I/O thread has often computed already.
-    #[inline]
+    #[inline(always)]
     pub fn key(&self, index: usize) -> Key<'a> {
         let (bytes, call) = (self.at(index), self.call);
         match index {

@@ -56,7 +56,7 @@ impl Registry {
     }
 
     /// The command that a request calls: its container, if that lacks the subcommand.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&self, request: Arguments<'_>) -> Option<&'static Command> {
         let command = self.find_top_level(request.at(0))?;
         if command.subcommands.is_empty() {
@@ -65,7 +65,7 @@ impl Registry {
         request.get(1).and_then(|name| find_subcommand(command, name)).or(Some(command))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_top_level(&self, name: &[u8]) -> Option<&'static Command> {
         if name.len() > LONGEST_NAME {
             return None;

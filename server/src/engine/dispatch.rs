@@ -12,7 +12,7 @@ const QUOTE_LIMIT: usize = 128;
 
 impl Engine {
     /// Replies into the client's outbox, or returns what the command waits for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dispatch(
         &mut self,
         key: ClientKey,
@@ -43,7 +43,7 @@ impl Engine {
         wait
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
         let Some(command) = args.call().command else { return Err(unknown_command(*args)) };
         let handler = match command.handler {

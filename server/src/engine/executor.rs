@@ -40,7 +40,7 @@ impl Executor {
     }
 
     /// Returns what the command waits for, if it has not replied.
-    #[inline]
+    #[inline(always)]
     pub fn call(
         &mut self,
         handler: fn(&mut Context<'_>) -> Outcome,
@@ -75,7 +75,7 @@ impl Executor {
     }
 
     /// Counts a call, and puts its error in place of what it replied since `start`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn conclude(
         &mut self,
         command: &Command,

@@ -130,7 +130,7 @@ impl Reply {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
         let bytes = bytes.as_ref();
         self.bulk_header(bytes.len());
@@ -381,7 +381,7 @@ impl Reply {
         self.raw(b"\r\n");
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, marker: u8, number: usize) {
         let digit = |value: usize| b'0' + value as u8;
         match number {

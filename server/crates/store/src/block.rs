@@ -98,7 +98,7 @@ impl Header {
     }
 
     /// Writes the header, and returns the rest of the block from the key on.
-    #[inline]
+    #[inline(always)]
     pub fn write<'a>(
         &self,
         mut block: &'a mut [u8],
@@ -138,7 +138,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    #[inline]
+    #[inline(always)]
     pub fn of(bytes: &[u8]) -> Self {
         let [flags, _, _, _, key_len, body_len] = field(bytes, 0);
         let deadline = usize::from(flags & HAS_DEADLINE != 0) * size_of::<Millis>();

@@ -24,7 +24,7 @@ impl Records for Blocks {
         Key::new(Block::new(heap.get(handle)).key()).hash
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, heap: &Heap, handle: Handle) {
         let block = heap.get(handle).as_ptr();
         prefetch(block);
@@ -90,7 +90,7 @@ impl Database {
     }
 
     /// The bytes of its keys, values and table.
-    #[inline]
+    #[inline(always)]
     pub fn footprint(&self) -> usize {
         self.heap.live_bytes() + self.objects.footprint() + self.table_footprint()
     }
@@ -100,10 +100,10 @@ impl Database {
     }
 
     /// Finds a key whether or not it has expired.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key<'_>) -> Option<Found> {
         let mut layout = Layout { key: 0, body: 0, end: 0 };
-        let place = self.table.find(key.hash, |_, handle| {
+        let place = self.table.find(key.hash, #[inline(always)] |_, handle| {
             let block = Block::new(self.heap.get(handle));
             layout = block.layout;
             key.is(block.key())
@@ -111,7 +111,7 @@ impl Database {
         Some(Found { place, layout })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, found: Found) -> Entry<'_> {
         let block = Block::with_layout(self.heap.get(found.place.handle), found.layout);
         Entry { block, objects: &self.objects }
@@ -122,19 +122,19 @@ impl Database {
     }
 
     /// Records a use of the key in its 24 access bits.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, found: Found, access: u32) {
         block::set_access(self.heap.get_mut(found.place.handle), access);
     }
 
     /// Opens a key for writing. `found` is what [`Database::find`] gave for it, and a value that
     /// the slot stores gets `access`.
-    #[inline]
+    #[inline(always)]
     pub fn slot<'a>(&'a mut self, key: Key<'a>, found: Option<Found>, access: u32) -> Slot<'a> {
         Slot::new(self, key, found, access)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, key_hash: u64, stage: Stage) {
         self.table.prefetch(&self.heap, key_hash, stage);
     }

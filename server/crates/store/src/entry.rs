@@ -71,7 +71,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Whether the key, or possibly one of its members, has expired.
-    #[inline]
+    #[inline(always)]
     pub fn is_due(&self, now: Millis) -> bool {
         self.block.may_expire() && self.block.header().due().is_some_and(|due| due < now)
     }
@@ -82,7 +82,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The value, if it is a `kind`, whose large form is `T`.
-    #[inline]
+    #[inline(always)]
     pub fn value<T: Object>(&self, kind: Kind) -> Result<Value<'a, T>, WrongType> {
         if !self.block.is(kind) {
             return Err(WrongType);

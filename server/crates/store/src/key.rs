@@ -21,7 +21,7 @@ impl<'a> Key<'a> {
     }
 
     /// Compares with stored bytes, without a call for the usual short lengths.
-    #[inline]
+    #[inline(always)]
     pub fn is(&self, stored: &[u8]) -> bool {
         let bytes = self.bytes;
         bytes.len() == stored.len()

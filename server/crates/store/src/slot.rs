@@ -54,7 +54,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Stores a packed value of `len` bytes, for the caller to fill in.
-    #[inline]
+    #[inline(always)]
     pub fn put_packed(
         &mut self,
         kind: Kind,
@@ -173,7 +173,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Makes a block with a new header and an unfilled body, in place of any old one.
-    #[inline]
+    #[inline(always)]
     fn rewrite(&mut self, header: Header, body_len: usize) -> &mut [u8] {
         let layout = self.layout(&header, body_len);
         let (place, key_in_place) = match self.found {
@@ -232,7 +232,7 @@ impl<'a> Slot<'a> {
         self.found = Some(Found { place, layout: new });
     }
 
-    #[inline]
+    #[inline(always)]
     fn release_object(&mut self) {
         if let Some(index) = self.block().object_index() {
             self.edited_object = None;
@@ -241,7 +241,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Tells the table and the counts about the deadlines that the present block is getting.
-    #[inline]
+    #[inline(always)]
     fn change_deadlines(&mut self, new: Header) {
         if self.block().may_expire() || new.due().is_some() {
             self.count_deadlines(Some(self.block().header()), Some(new));

@@ -52,7 +52,7 @@ pub fn check_length(config: &Config, length: u64) -> Outcome {
 }
 
 /// Stores an argument as the key's value. A large one keeps the chunks that it arrived in.
-#[inline]
+#[inline(always)]
 fn store_argument(slot: &mut Slot<'_>, args: Args<'_>, index: usize, deadline: Option<Millis>) {
     match args.chunks(index) {
         None => string::set(slot, args.at(index), deadline),
@@ -60,7 +60,7 @@ fn store_argument(slot: &mut Slot<'_>, args: Args<'_>, index: usize, deadline: O
     }
 }
 
-#[inline]
+#[inline(always)]
 fn reply_text(reply: &mut Reply, text: Option<Text<'_>>) {
     match text {
         Some(Value::Packed(bytes)) => reply.bulk(bytes),

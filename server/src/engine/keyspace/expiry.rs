@@ -19,7 +19,7 @@ impl Keyspace {
         deadline <= self.now
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_live(&mut self, key: Key<'_>) -> Option<Found> {
         let found = self.database().find(key)?;
         if self.database().entry(found).is_due(self.now) {

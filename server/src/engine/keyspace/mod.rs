@@ -127,7 +127,7 @@ impl Keyspace {
     }
 
     /// Looks a key up for its value: counts a hit or a miss, and marks it as used.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
         let found = self.count(key)?;
         let database = &mut self.databases[self.selected];
@@ -168,7 +168,7 @@ impl Keyspace {
         *if hit { &mut self.counts.hits } else { &mut self.counts.misses } += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, key: Key<'_>) -> Option<Found> {
         let found = self.find_live(key);
         self.count_read(found.is_some());
@@ -198,7 +198,7 @@ impl Keyspace {
     }
 
     /// Every change to a single key passes through here, expiry included.
-    #[inline]
+    #[inline(always)]
     fn edit(
         &mut self,
         key: Key<'_>,

@@ -1,18 +1,15 @@
 //! Starts the cache misses of later requests while earlier ones execute.
 //!
 //! A lookup loads a bucket and then a block, and for a member another bucket and a record. Each
-//! load is asked for a few requests after the one that it depends on.
+//! load is asked for one group of requests after the load that it depends on. Asking in bursts
+//! matters: a prefetch that misses the TLB holds up the processor, and a burst's misses overlap.
 
 use store::{Key, Stage};
 
 use super::Keyspace;
 use crate::mail::Call;
 
-const KEY_BUCKET: usize = 16;
-const KEY_RECORD: usize = 10;
-const MEMBER_BUCKET: usize = 6;
-const MEMBER_RECORD: usize = 3;
-/// The keys of one command that are prefetched together.
+/// The requests, or the keys of one command, that are prefetched together.
 const GROUP: usize = 16;
 
 impl Keyspace {
@@ -20,30 +17,37 @@ impl Keyspace {
     #[inline]
     pub(in crate::engine) fn prefetch_start(&self, calls: &[Call]) {
         if calls.len() > 1 {
-            calls.iter().take(KEY_BUCKET).for_each(|call| self.prefetch_key(call, Stage::Bucket));
-            calls.iter().take(KEY_RECORD).for_each(|call| self.prefetch_key(call, Stage::Record));
+            let first = |groups| calls.iter().take(groups * GROUP);
+            first(2).for_each(|call| self.prefetch_key(call, Stage::Bucket));
+            first(1).for_each(|call| self.prefetch_key(call, Stage::Record));
         }
     }
 
     /// Called before each request of a batch.
     #[inline]
     pub(in crate::engine) fn prefetch_ahead(&self, calls: &[Call], index: usize) {
-        let ahead = &calls[index..];
-        if let Some(call) = ahead.get(KEY_BUCKET) {
-            self.prefetch_key(call, Stage::Bucket);
-        }
-        if let Some(call) = ahead.get(KEY_RECORD) {
-            self.prefetch_key(call, Stage::Record);
-        }
-        for (distance, stage) in [(MEMBER_BUCKET, Stage::Bucket), (MEMBER_RECORD, Stage::Record)] {
-            if let Some(call) = ahead.get(distance).filter(|call| call.member_index != 0) {
-                let database = &self.databases[call.database as usize];
-                database.prefetch_member(call.key_hash, call.member_hash, stage);
-            }
+        if index.is_multiple_of(GROUP) && calls.len() > 1 {
+            self.prefetch_groups(&calls[index..]);
         }
     }
 
+    fn prefetch_groups(&self, calls: &[Call]) {
+        let group = |number| calls.iter().skip(number * GROUP).take(GROUP);
+        self.prefetch_members(group(0), Stage::Bucket);
+        group(2).for_each(|call| self.prefetch_key(call, Stage::Bucket));
+        group(1).for_each(|call| self.prefetch_key(call, Stage::Record));
+        self.prefetch_members(group(0), Stage::Record);
+    }
+
     #[inline]
+    fn prefetch_members<'a>(&self, calls: impl Iterator<Item = &'a Call>, stage: Stage) {
+        for call in calls.filter(|call| call.member_index != 0) {
+            let database = &self.databases[call.database as usize];
+            database.prefetch_member(call.key_hash, call.member_hash, stage);
+        }
+    }
+
+    #[inline(always)]
     fn prefetch_key(&self, call: &Call, stage: Stage) {
         if call.key_index != 0 {
             self.databases[call.database as usize].prefetch(call.key_hash, stage);

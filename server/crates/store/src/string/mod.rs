@@ -73,7 +73,7 @@ impl<'a> Text<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn read(entry: Entry<'_>) -> Result<Text<'_>, WrongType> {
     entry.value(Kind::String)
 }
@@ -84,7 +84,7 @@ pub fn peek<'a>(slot: &'a Slot<'_>) -> Result<Option<Text<'a>>, WrongType> {
 }
 
 /// Stores a string in place of any value.
-#[inline]
+#[inline(always)]
 pub fn set(slot: &mut Slot<'_>, bytes: &[u8], deadline: Option<Millis>) {
     if bytes.len() <= PACKED_LIMIT {
         slot.put_packed(Kind::String, false, deadline, bytes.len()).copy_from_slice(bytes);

@@ -139,26 +139,25 @@ impl<R: Records> Table<R> {
         (position >> 32 >> (32 - self.depth)) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment_at(&self, position: u64) -> (usize, &Segment<R>) {
         let index = self.directory[self.prefix(position)] as usize;
         (index, &self.segments[index])
     }
 
     /// The first record that may have this hash and that `accept` takes.
-    #[inline]
+    #[inline(always)]
     pub fn find<'a>(
         &'a self,
         hash: u64,
-        mut accept: impl FnMut(&'a R, Handle) -> bool,
+        accept: impl FnMut(&'a R, Handle) -> bool,
     ) -> Option<Place> {
         let position = self.position(hash);
         let (index, segment) = self.segment_at(position);
-        let accept = |handle| accept(&segment.records, handle);
         Some(Place::new(index, segment.find(position, Fingerprint::new::<R>(hash), accept)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, outside: &R::Outside, hash: u64, stage: Stage) {
         match stage {
             Stage::Bucket => {

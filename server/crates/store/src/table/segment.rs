@@ -101,12 +101,12 @@ impl<R: Records> Segment<R> {
     }
 
     /// The bucket, slot and handle of the first record with this fingerprint that `accept` takes.
-    #[inline]
-    pub fn find(
-        &self,
+    #[inline(always)]
+    pub fn find<'a>(
+        &'a self,
         position: u64,
         fingerprint: Fingerprint,
-        mut accept: impl FnMut(Handle) -> bool,
+        mut accept: impl FnMut(&'a R, Handle) -> bool,
     ) -> Option<(usize, usize, Handle)> {
         let home = self.home(position);
         let mut index = home;
@@ -114,7 +114,7 @@ impl<R: Records> Segment<R> {
             let bucket = &self.buckets[index];
             for slot in bucket.matching(fingerprint) {
                 let handle = bucket.handle(slot);
-                if accept(handle) {
+                if accept(&self.records, handle) {
                     return Some((index, slot, handle));
                 }
             }

@@ -15,6 +15,7 @@ mod slot;
 mod table;
 
 pub mod glob;
+pub mod list;
 pub mod members;
 pub mod number;
 pub mod packed;

@@ -1,6 +1,7 @@
 //! Each structure against a simple model, under seeded random operations.
 
 mod database;
+mod list;
 mod members;
 mod string;
 

@@ -5,11 +5,12 @@ mod deadline;
 mod expiry;
 mod introspection;
 mod keys;
+mod lists;
 mod memory;
-pub mod multi_pop;
+mod multi_pop;
 mod object;
 pub mod random;
-pub mod ranks;
+mod ranks;
 mod scan;
 mod server;
 mod strings;
@@ -19,6 +20,7 @@ use crate::command::Family;
 pub fn all() -> Vec<Family> {
     vec![
         strings::family(),
+        lists::family(),
         keys::family(),
         expiry::family(),
         object::family(),

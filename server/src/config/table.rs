@@ -263,7 +263,7 @@ directives! {
         zset_max_listpack_entries | "zset-max-ziplist-entries": usize = "128", LONG_COUNT, Works;
         /// The longest member of a packed sorted set.
         zset_max_listpack_value | "zset-max-ziplist-value": usize = "64", SIZE, Works;
-        /// The size of a list's nodes: a number of elements, or -1 to -5 for 4 KB to 64 KB.
+        /// The most elements of a packed list, or -1 to -5 for 4 KB to 64 KB.
         list_max_listpack_size | "list-max-ziplist-size": i32 = "-2", SIGNED, Works;
         /// The largest HyperLogLog in the sparse form.
         hll_sparse_max_bytes: usize = "3000", SIZE, Works;

@@ -103,11 +103,15 @@ impl Database {
     #[inline(always)]
     pub fn find(&self, key: Key<'_>) -> Option<Found> {
         let mut layout = Layout { key: 0, body: 0, end: 0 };
-        let place = self.table.find(key.hash, #[inline(always)] |_, handle| {
-            let block = Block::new(self.heap.get(handle));
-            layout = block.layout;
-            key.is(block.key())
-        })?;
+        let place = self.table.find(
+            key.hash,
+            #[inline(always)]
+            |_, handle| {
+                let block = Block::new(self.heap.get(handle));
+                layout = block.layout;
+                key.is(block.key())
+            },
+        )?;
         Some(Found { place, layout })
     }
 

@@ -4,6 +4,7 @@ mod bad_clients;
 mod clients;
 mod configuration;
 mod keyspace;
+mod lists;
 mod process;
 mod protocol;
 mod support;

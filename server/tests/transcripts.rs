@@ -19,11 +19,13 @@ macro_rules! transcripts {
 
 // The names of the files, with `_` for `-`.
 transcripts! {
+    blocking_lists,
     connection,
     expiry,
     increx,
     keys,
     lcs,
+    lists,
     strings,
 }
 

@@ -19,6 +19,7 @@ pub mod list;
 pub mod members;
 pub mod number;
 pub mod packed;
+pub mod sorted_set;
 pub mod string;
 
 pub use block::Kind;

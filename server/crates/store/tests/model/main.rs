@@ -3,6 +3,7 @@
 mod database;
 mod list;
 mod members;
+mod sorted_set;
 mod string;
 
 use fastrand::Rng;

@@ -33,7 +33,7 @@ impl<'a> SortedSet<'a> {
     pub const EMPTY: Self = Self::Packed(small::EMPTY);
 
     #[inline]
-    pub fn len(self) -> usize {
+    pub fn len(&self) -> usize {
         match self {
             Self::Packed(body) => Small::new(body).len(),
             Self::Object(large) => large.tree().len(),
@@ -41,7 +41,7 @@ impl<'a> SortedSet<'a> {
     }
 
     #[inline]
-    pub fn is_empty(self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 

@@ -42,11 +42,16 @@ impl TimeForm {
 
     /// A deadline in this form, to the nearest unit.
     pub fn express(self, deadline: Millis, now: Millis) -> i64 {
-        let (millis, unit) = (
-            deadline.saturating_sub(now * u64::from(self.is_relative)),
-            self.millis_per_unit as u64,
-        );
-        ((millis + unit / 2) / unit) as i64
+        let unit = self.millis_per_unit as u64;
+        ((self.millis(deadline, now) + unit / 2) / unit) as i64
+    }
+
+    pub fn express_rounded_up(self, deadline: Millis, now: Millis) -> i64 {
+        self.millis(deadline, now).div_ceil(self.millis_per_unit as u64) as i64
+    }
+
+    fn millis(self, deadline: Millis, now: Millis) -> u64 {
+        deadline.saturating_sub(now * u64::from(self.is_relative))
     }
 }
 

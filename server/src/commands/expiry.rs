@@ -49,8 +49,8 @@ pub fn family() -> Family {
     Family { group: "generic", category: Category::KEYSPACE, commands }
 }
 
-#[derive(Default)]
-struct Conditions {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Conditions {
     if_lasting: bool,
     if_expiring: bool,
     if_later: bool,
@@ -58,16 +58,23 @@ struct Conditions {
 }
 
 impl Conditions {
+    /// `None` if the word is not a condition.
+    pub fn with(mut self, word: &[u8]) -> Option<Self> {
+        *match word {
+            b"NX" => &mut self.if_lasting,
+            b"XX" => &mut self.if_expiring,
+            b"GT" => &mut self.if_later,
+            b"LT" => &mut self.if_sooner,
+            _ => return None,
+        } = true;
+        Some(self)
+    }
+
     fn parse(args: Args<'_>) -> Outcome<Self> {
         let mut given = Self::default();
         for index in 3..args.len() {
-            *match &*args.word(index) {
-                b"NX" => &mut given.if_lasting,
-                b"XX" => &mut given.if_expiring,
-                b"GT" => &mut given.if_later,
-                b"LT" => &mut given.if_sooner,
-                _ => return Err(Error::quoting("ERR Unsupported option ", args.at(index), "")),
-            } = true;
+            let unsupported = || Error::quoting("ERR Unsupported option ", args.at(index), "");
+            given = given.with(&args.word(index)).ok_or_else(unsupported)?;
         }
         if given.if_lasting && (given.if_expiring || given.if_later || given.if_sooner) {
             Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"))
@@ -79,7 +86,7 @@ impl Conditions {
     }
 
     /// No deadline counts as the latest.
-    fn allow(&self, old: Option<Millis>, new: Millis) -> bool {
+    pub fn allow(&self, old: Option<Millis>, new: Millis) -> bool {
         let refused = (self.if_lasting && old.is_some())
             || (self.if_expiring && old.is_none())
             || (self.if_later && old.is_none_or(|old| new <= old))

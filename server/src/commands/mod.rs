@@ -3,16 +3,19 @@
 mod connection;
 mod deadline;
 mod expiry;
+mod hashes;
 mod introspection;
 mod keys;
 mod lists;
+mod members;
 mod memory;
 mod multi_pop;
 mod object;
-pub mod random;
+mod random;
 mod ranks;
 mod scan;
 mod server;
+mod sets;
 mod strings;
 
 use crate::command::Family;
@@ -21,6 +24,8 @@ pub fn all() -> Vec<Family> {
     vec![
         strings::family(),
         lists::family(),
+        hashes::family(),
+        sets::family(),
         keys::family(),
         expiry::family(),
         object::family(),

@@ -173,10 +173,18 @@ impl Database {
     }
 
     /// Reports about `limit` keys that are due at `now`, and returns whether there may be more.
-    /// The caller must remove each one, or set its member deadline again.
+    /// The caller must remove each one, set its member deadline again, or
+    /// [have it swept again](Self::sweep_again).
     pub fn sweep(&mut self, now: Millis, limit: usize, mut report: impl FnMut(&[u8])) -> bool {
         let heap = &self.heap;
         self.table.sweep(heap, now, limit, |_, handle| report(Block::new(heap.get(handle)).key()))
+    }
+
+    /// Has a later sweep report a key that the caller has not dealt with.
+    pub fn sweep_again(&mut self, key: Key<'_>) {
+        if let Some(found) = self.find(key) {
+            self.table.set_deadline(found.place, self.entry(found).block.header().due());
+        }
     }
 
     /// Gives one empty page back to the system. Returns false if there is none to give.

@@ -15,10 +15,12 @@ mod slot;
 mod table;
 
 pub mod glob;
+pub mod hash;
 pub mod list;
 pub mod members;
 pub mod number;
 pub mod packed;
+pub mod set;
 pub mod sorted_set;
 pub mod string;
 
@@ -27,7 +29,7 @@ pub use database::{Database, Found};
 pub use entry::{Entry, OwnedValue, Value};
 pub use key::Key;
 pub use object::{Garbage, Object};
-pub use prefetch::Stage;
+pub use prefetch::{Stage, in_groups};
 pub use slot::Slot;
 
 /// Unix time in milliseconds. Something is expired once the time is past its deadline.

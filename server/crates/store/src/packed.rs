@@ -63,3 +63,16 @@ pub fn read_item<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
     let len = read_number(bytes) as usize;
     read_bytes(bytes, len)
 }
+
+#[inline]
+pub fn push_item(items: &mut Vec<u8>, item: &[u8]) {
+    let start = items.len();
+    items.resize(start + item_size(item), 0);
+    write_item(&mut &mut items[start..], item);
+}
+
+/// Reads items until `bytes` ends.
+#[inline]
+pub fn items(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    std::iter::from_fn(move || (!bytes.is_empty()).then(|| read_item(&mut bytes)))
+}

@@ -1,11 +1,21 @@
 //! Expiry: on lookup, and by a sweep that visits only keys that are due.
+//!
+//! A hash is due when a field may have expired. Each visit reclaims a bounded number of fields, and
+//! the hash stays due while there are more. Readers hide those, and a write reclaims the ones that
+//! it names, so that it replays alike where nothing expires.
 
-use store::{Entry, Found, Key, Millis};
+use store::packed::{items, push_item};
+use store::{Entry, Found, Key, Millis, Slot, hash};
 
 use super::{Change, Class, Keyspace};
+use crate::command::Outcome;
 
 /// Keys expired in one step of the sweep.
 const SWEEP_STEP: usize = 64;
+/// Fields reclaimed in one visit to a large hash.
+const FIELDS_PER_VISIT: usize = 100;
+/// After this many fields, a step of the sweep leaves its other hashes for a later one.
+const FIELDS_PER_SWEEP_STEP: u64 = 256;
 
 impl Keyspace {
     #[inline]
@@ -31,6 +41,12 @@ impl Keyspace {
     /// Deals with a key that is due, and finds what is left of it.
     #[cold]
     fn expire(&mut self, key: Key<'_>, found: Found) -> Option<Found> {
+        if !self.is_expired(self.database().entry(found)) {
+            let now = self.now;
+            return self.reclaim_fields(key, found, |slot, report| {
+                hash::expire(slot, now, FIELDS_PER_VISIT, report);
+            });
+        }
         self.counts.expired_keys += 1;
         self.effects.record(self.selected, |effect| effect.bulks([b"DEL", key.bytes]));
         let _ = self.edit(key, Some(found), |slot| {
@@ -38,6 +54,55 @@ impl Keyspace {
             Ok(Change::new(Class::Expired, "expired"))
         });
         None
+    }
+
+    /// [`Keyspace::write`] for a change to these fields of a hash. None of them is there expired.
+    #[inline]
+    pub fn write_fields<'k>(
+        &mut self,
+        key: Key<'_>,
+        names: impl Iterator<Item = Key<'k>>,
+        edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
+    ) -> Outcome<bool> {
+        let (mut found, now) = (self.find_live(key), self.now);
+        if let Some(due) = found.filter(|&found| self.database().entry(found).is_due(now)) {
+            found = self.reclaim_fields(key, due, |slot, report| {
+                hash::expire_named(slot, now, names, report);
+            });
+        }
+        self.write_found(key, found, edit)
+    }
+
+    /// Applies the side effects of the fields that `reclaim` removes and reports, and finds what
+    /// is left of their hash.
+    #[cold]
+    fn reclaim_fields(
+        &mut self,
+        key: Key<'_>,
+        found: Found,
+        reclaim: impl FnOnce(&mut Slot<'_>, &mut dyn FnMut(&[u8])),
+    ) -> Option<Found> {
+        let (mut count, mut names, wants_names) = (0, Vec::new(), self.effects.is_enabled());
+        let _ = self.edit(key, Some(found), |slot| {
+            reclaim(slot, &mut |name| {
+                count += 1;
+                if wants_names {
+                    push_item(&mut names, name);
+                }
+            });
+            Ok(Change::new(Class::Hash, "hexpired").when(count > 0))
+        });
+        if count > 0 {
+            self.counts.expired_members += count as u64;
+            self.effects.record(self.selected, |effect| {
+                effect.array(2 + count);
+                [b"HDEL", key.bytes]
+                    .into_iter()
+                    .chain(items(&names))
+                    .for_each(|word| effect.bulk(word));
+            });
+        }
+        self.database().find(key)
     }
 
     /// Does a few microseconds of upkeep. Returns false when a round over all databases is done.
@@ -58,16 +123,17 @@ impl Keyspace {
 
     /// Returns whether the selected database may have more that is due.
     fn sweep(&mut self) -> bool {
-        let (mut names, mut ends) = (Vec::new(), Vec::new());
-        let more = self.databases[self.selected].sweep(self.now, SWEEP_STEP, |name| {
-            names.extend_from_slice(name);
-            ends.push(names.len());
-        });
-        let mut start = 0;
-        for end in ends {
-            let key = Key::new(&names[std::mem::replace(&mut start, end)..end]);
-            self.find_live(key);
-            self.effects.end_step();
+        let mut names = Vec::new();
+        let database = &mut self.databases[self.selected];
+        let more = database.sweep(self.now, SWEEP_STEP, |name| push_item(&mut names, name));
+        let enough_fields = self.counts.expired_members + FIELDS_PER_SWEEP_STEP;
+        for key in items(&names).map(Key::new) {
+            if self.counts.expired_members < enough_fields {
+                self.find_live(key);
+                self.effects.end_step();
+            } else {
+                self.databases[self.selected].sweep_again(key);
+            }
         }
         more
     }

@@ -184,6 +184,16 @@ impl Keyspace {
         edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
     ) -> Outcome<bool> {
         let found = self.find_live(key);
+        self.write_found(key, found, edit)
+    }
+
+    #[inline]
+    fn write_found(
+        &mut self,
+        key: Key<'_>,
+        found: Option<Found>,
+        edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
+    ) -> Outcome<bool> {
         if let Some(found) = found {
             self.databases[self.selected].touch(found, self.access_clock);
         }

@@ -4,12 +4,12 @@
 //! load is asked for one group of requests after the load that it depends on. Asking in bursts
 //! matters: a prefetch that misses the TLB holds up the processor, and a burst's misses overlap.
 
-use store::{Key, Stage};
+use store::{Key, Stage, in_groups};
 
 use super::Keyspace;
 use crate::mail::Call;
 
-/// The requests, or the keys of one command, that are prefetched together.
+/// The requests that are prefetched together.
 const GROUP: usize = 16;
 
 impl Keyspace {
@@ -58,21 +58,9 @@ impl Keyspace {
     #[inline]
     pub fn for_each<'k>(
         &mut self,
-        mut keys: impl Iterator<Item = Key<'k>>,
-        mut visit: impl FnMut(&mut Self, usize, Key<'k>),
+        keys: impl Iterator<Item = Key<'k>>,
+        visit: impl FnMut(&mut Self, usize, Key<'k>),
     ) {
-        let mut group = [Key { bytes: b"", hash: 0 }; GROUP];
-        for first in (0..).step_by(GROUP) {
-            let len = group.iter_mut().zip(&mut keys).map(|(place, key)| *place = key).count();
-            for stage in [Stage::Bucket, Stage::Record].into_iter().filter(|_| len > 1) {
-                group[..len].iter().for_each(|key| self.database().prefetch(key.hash, stage));
-            }
-            for (offset, &key) in group[..len].iter().enumerate() {
-                visit(self, first + offset, key);
-            }
-            if len < GROUP {
-                break;
-            }
-        }
+        in_groups(self, keys, |this, hash, stage| this.database().prefetch(hash, stage), visit);
     }
 }

@@ -1,61 +1,18 @@
-//! The members of one table segment, packed end to end.
-//!
-//! A record is a number (the name's length and two flags), the name, and then the payload and the
-//! deadline if it has them. A large record has an allocation of its own.
+//! The records of one table segment, end to end. A large one has an allocation of its own.
 
 use std::sync::Arc;
 
 use slab::Slab;
 
 use super::Member;
-use crate::packed::{self, read_array, read_bytes, read_item, read_number};
+use super::record::{self, DEADLINE_SIZE};
 use crate::prefetch::prefetch;
 use crate::table::{Handle, Records};
 use crate::{Key, Millis};
 
-const HAS_PAYLOAD: u64 = 1;
-const HAS_DEADLINE: u64 = 2;
 /// Set in the handle of a large record. Other handles are offsets.
 const LARGE: Handle = 1 << 23;
 const PACKED_LIMIT: usize = 320;
-
-impl<'a> Member<'a> {
-    #[inline]
-    fn header(&self) -> u64 {
-        let payload = if self.payload.is_empty() { 0 } else { HAS_PAYLOAD };
-        (self.name.len() as u64) << 2 | payload | self.deadline.map_or(0, |_| HAS_DEADLINE)
-    }
-
-    #[inline]
-    fn size(&self) -> usize {
-        let payload = if self.payload.is_empty() { 0 } else { packed::item_size(self.payload) };
-        let deadline = self.deadline.map_or(0, |deadline| size_of_val(&deadline));
-        packed::number_size(self.header()) + self.name.len() + payload + deadline
-    }
-
-    #[inline]
-    fn write(&self, mut out: &mut [u8]) {
-        packed::write_number(&mut out, self.header());
-        packed::write_bytes(&mut out, self.name);
-        if !self.payload.is_empty() {
-            packed::write_item(&mut out, self.payload);
-        }
-        if let Some(deadline) = self.deadline {
-            packed::write_bytes(&mut out, &deadline.to_le_bytes());
-        }
-    }
-
-    #[inline]
-    fn read(bytes: &mut &'a [u8]) -> Self {
-        let header = read_number(bytes);
-        Self {
-            name: read_bytes(bytes, (header >> 2) as usize),
-            payload: if header & HAS_PAYLOAD != 0 { read_item(bytes) } else { b"" },
-            deadline: (header & HAS_DEADLINE != 0)
-                .then(|| Millis::from_le_bytes(read_array(bytes))),
-        }
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Arena {
@@ -82,9 +39,7 @@ impl Arena {
 
     #[inline]
     pub fn name(&self, handle: Handle) -> &[u8] {
-        let record = &mut self.record(handle);
-        let header = read_number(record);
-        read_bytes(record, (header >> 2) as usize)
+        record::name(self.record(handle))
     }
 
     #[inline]
@@ -112,6 +67,31 @@ impl Arena {
         }
         self.remove(handle);
         self.add(member)
+    }
+
+    pub fn set_deadline(&mut self, handle: Handle, deadline: Option<Millis>) -> Handle {
+        let old = self.get(handle);
+        let (old_size, size) = (old.size(), Member { deadline, ..old }.size());
+        let mut start = handle as usize;
+        if let Some(index) = handle.checked_sub(LARGE) {
+            let record = &mut self.large[index as usize];
+            if size > record.len() {
+                *record = [record, &[0; DEADLINE_SIZE][..]].concat().into();
+                self.large_bytes += DEADLINE_SIZE;
+            }
+            record::set_deadline(&mut Arc::make_mut(record)[..size], deadline);
+            return handle;
+        } else if size > old_size {
+            let moved = self.make_room(size);
+            self.bytes.extend_from_within(start..start + old_size);
+            self.bytes.resize(moved + size, 0);
+            self.dead += old_size;
+            start = moved;
+        } else {
+            self.dead += old_size - size;
+        }
+        record::set_deadline(&mut self.bytes[start..start + size], deadline);
+        start as Handle
     }
 
     pub fn remove(&mut self, handle: Handle) {

@@ -1,23 +1,20 @@
-//! The large form of hashes and sets: a table whose segments hold their members packed inside.
+//! What hashes and sets are made of. The large form of both is [`Members`], a table whose segments
+//! hold their members packed inside.
 
 mod arena;
+pub(crate) mod packed;
+mod record;
 
 use arena::Arena;
+pub use record::Member;
 
+use crate::packed::{items, push_item};
 pub use crate::table::Cursor;
 use crate::table::{Place, Table};
-use crate::{Key, Millis, Object, Stage};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Member<'a> {
-    pub name: &'a [u8],
-    /// A hash field's value. An empty one takes no room.
-    pub payload: &'a [u8],
-    pub deadline: Option<Millis>,
-}
+use crate::{Entry, Key, Millis, Object, Slot, Stage, WrongType, in_groups};
 
 /// Where a member was found. Valid until the next change.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Position(Place);
 
 /// A clone shares the segments, and a write copies the one that it changes.
@@ -83,6 +80,13 @@ impl Members {
         self.table.tidy(&(), place);
     }
 
+    pub fn set_deadline(&mut self, Position(mut place): Position, deadline: Option<Millis>) {
+        let handle = place.handle;
+        self.table.update(&mut place, |arena| arena.set_deadline(handle, deadline));
+        self.table.set_deadline(place, deadline);
+        self.table.tidy(&(), place);
+    }
+
     /// Adds or replaces a member; returns whether it is new.
     #[inline]
     pub fn insert(&mut self, name: Key<'_>, payload: &[u8], deadline: Option<Millis>) -> bool {
@@ -110,6 +114,12 @@ impl Members {
         self.table.next(cursor).map(|(arena, handle)| arena.get(handle))
     }
 
+    /// Like [`Members::next`].
+    #[inline]
+    pub fn next_position(&self, cursor: &mut Cursor) -> Option<Position> {
+        self.table.next(cursor).map(|(_, handle)| Position(cursor.last_place(handle)))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.next(&mut cursor))
@@ -123,15 +133,83 @@ impl Members {
     /// Removes about `limit` members whose deadline is before `now`, naming each to `report`.
     /// Returns whether there may be more.
     pub fn expire(&mut self, now: Millis, limit: usize, mut report: impl FnMut(&[u8])) -> bool {
-        let mut names = Vec::new();
-        let more = self.table.sweep(&(), now, limit, |arena, handle| {
-            names.push(arena.name(handle).to_vec());
-        });
-        for name in names {
-            self.remove(Key::new(&name));
-            report(&name);
+        /// Searching a segment costs about as much as removing this many members.
+        const SEARCH_COST: usize = 4;
+        let (mut names, mut work) = (Vec::new(), 0);
+        while work < limit {
+            let more = self.table.sweep(&(), now, limit - work, |arena, handle| {
+                push_item(&mut names, arena.name(handle));
+            });
+            for name in items(&names) {
+                self.remove(Key::new(name));
+                report(name);
+                work += 1;
+            }
+            if !more {
+                return false;
+            }
+            names.clear();
+            work += SEARCH_COST;
         }
-        more
+        true
+    }
+}
+
+impl<'a> FromIterator<Member<'a>> for Members {
+    fn from_iter<I: IntoIterator<Item = Member<'a>>>(members: I) -> Self {
+        let mut table = Self::default();
+        for member in members {
+            table.insert(Key::new(member.name), member.payload, member.deadline);
+        }
+        table
+    }
+}
+
+/// Visits names that are about to be looked up in a value, so that their cache misses overlap.
+#[inline]
+pub fn for_each<'k>(
+    entry: Option<Entry<'_>>,
+    names: impl Iterator<Item = Key<'k>>,
+    mut visit: impl FnMut(Key<'k>),
+) {
+    let Some(object) = entry.and_then(|entry| entry.object()) else { return names.for_each(visit) };
+    let prefetch = |(): &(), hash, stage| object.prefetch(hash, stage);
+    in_groups(&mut (), names, prefetch, |(), _, name| visit(name));
+}
+
+/// Like [`for_each`], for a value that the visits may change. They get each name's index too, and
+/// those that return true are counted.
+#[inline]
+pub fn count_changes<'k, 's>(
+    slot: &mut Slot<'s>,
+    names: impl Iterator<Item = Key<'k>>,
+    mut visit: impl FnMut(&mut Slot<'s>, usize, Key<'k>) -> Result<bool, WrongType>,
+) -> Result<usize, WrongType> {
+    let prefetch = |slot: &Slot<'_>, hash, stage| {
+        if let Some(object) = slot.entry().and_then(|entry| entry.object()) {
+            object.prefetch(hash, stage);
+        }
+    };
+    let mut count = Ok(0);
+    in_groups(slot, names, prefetch, |slot, index, name| {
+        count = count.and_then(|count| Ok(count + usize::from(visit(slot, index, name)?)));
+    });
+    count
+}
+
+/// The large form of a value that is known to have it.
+#[inline]
+pub(crate) fn table_mut<'a>(slot: &'a mut Slot<'_>) -> &'a mut Members {
+    slot.object_mut().expect("the value is a table")
+}
+
+/// Removes the key with its last member.
+#[inline]
+pub(crate) fn remove_from_table(slot: &mut Slot<'_>, position: Position) {
+    let table = table_mut(slot);
+    table.remove_at(position);
+    if table.is_empty() {
+        slot.remove();
     }
 }
 

@@ -60,7 +60,7 @@ pub trait Records: Clone + Default {
 }
 
 /// Where a record is. Valid until the table's next insertion, removal or tidying.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     segment: u32,
     bucket: u16,

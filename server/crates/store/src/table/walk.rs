@@ -14,6 +14,14 @@ pub struct Cursor {
     slot: usize,
 }
 
+impl Cursor {
+    /// The place of the record, with this handle, that the cursor has just moved past.
+    #[inline]
+    pub(crate) fn last_place(&self, handle: Handle) -> Place {
+        Place::new(self.segment, (self.bucket, self.slot - 1, handle))
+    }
+}
+
 impl<R: Records> Table<R> {
     /// Visits the records from `cursor` on, about `count` of them, and returns the cursor to go on
     /// from. Zero is the start and the end.

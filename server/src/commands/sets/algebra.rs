@@ -1,0 +1,193 @@
+//! Intersections, unions and differences. A large one that is only read is worked out from frozen
+//! sets by the thread that sends it.
+
+use std::ops::Range;
+
+use resp::Chunk;
+use store::set::{self, Builder, Combination, Frozen, Operand, Operation, Set};
+
+use super::{ANY_ORDER, limits};
+use crate::command::prelude::*;
+use crate::engine::Keyspace;
+
+/// The most member lookups that a read makes on the main thread.
+const WORK_AT_ONCE: usize = 4096;
+/// The steps of a combination in one slice of a stream.
+const STEPS_PER_SLICE: usize = 128;
+
+pub fn commands() -> Vec<Command> {
+    let reader = |name, handler| {
+        let keys = KeySpec::at(1, RO | ACCESS).through(-1, 1);
+        Command::data(name, -2, READONLY, handler).keys(keys).tips(ANY_ORDER).syntax("key...")
+    };
+    let storer = |name, handler| {
+        Command::data(name, -3, WRITE | DENYOOM, handler)
+            .key(1, OW | UPDATE)
+            .keys(KeySpec::at(2, RO | ACCESS).through(-1, 1))
+            .syntax("destination:key key...")
+    };
+    let (of_smallest, of_all) =
+        ("O(1) per key and member of the smallest set", "O(N) in all members");
+    vec![
+        reader("sinter", |cx| list(cx, Operation::Intersection)).doc(
+            "1.0.0",
+            of_smallest,
+            "Lists the members that all the sets have.",
+        ),
+        reader("sunion", |cx| list(cx, Operation::Union)).doc(
+            "1.0.0",
+            of_all,
+            "Lists the members that any of the sets has.",
+        ),
+        reader("sdiff", |cx| list(cx, Operation::Difference)).doc(
+            "1.0.0",
+            of_all,
+            "Lists the members that only the first set has.",
+        ),
+        storer("sinterstore", |cx| store(cx, Operation::Intersection, "sinterstore")).doc(
+            "1.0.0",
+            of_smallest,
+            "Stores the members that all the sets have.",
+        ),
+        storer("sunionstore", |cx| store(cx, Operation::Union, "sunionstore")).doc(
+            "1.0.0",
+            of_all,
+            "Stores the members that any of the sets has.",
+        ),
+        storer("sdiffstore", |cx| store(cx, Operation::Difference, "sdiffstore")).doc(
+            "1.0.0",
+            of_all,
+            "Stores the members that only the first set has.",
+        ),
+        Command::data("sintercard", -3, READONLY, sintercard)
+            .keys(KeySpec::at(1, RO | ACCESS).counted(1))
+            .doc("7.0.0", of_smallest, "Counts the members that all the sets have, up to a limit.")
+            .syntax("numkeys:integer key... [LIMIT limit:integer]"),
+    ]
+}
+
+/// The sets that some arguments name.
+struct Sources<'a> {
+    entries: Vec<Option<Entry<'a>>>,
+    sets: Vec<Set<'a>>,
+}
+
+impl<'a> Sources<'a> {
+    fn read(keys: &'a mut Keyspace, args: Args<'_>, indexes: Range<usize>) -> Outcome<Self> {
+        let entries = keys.read_all(indexes.map(|index| args.key(index)));
+        let sets = entries.iter().copied().map(set::read_or_empty).collect::<Result<_, _>>()?;
+        Ok(Self { entries, sets })
+    }
+
+    /// Has `finish` work on frozen copies in slices, if the operation is too much for one go.
+    fn defer_if_large(
+        &self,
+        reply: &mut Reply,
+        operation: Operation,
+        mut finish: impl FnMut(&mut Combination<Frozen>, &mut Reply) -> Progress + Send + 'static,
+    ) -> Outcome<bool> {
+        if operation.work(&self.sets) <= WORK_AT_ONCE {
+            return Ok(false);
+        }
+        let weight = self.entries.iter().flatten().map(Entry::footprint).sum();
+        let frozen = self.entries.iter().copied().map(Frozen::new);
+        let (mut frozen, mut combination) = (frozen.collect::<Result<Vec<_>, _>>()?, None);
+        reply.stream(weight, move |reply: &mut Reply| {
+            let start = || Combination::new(operation, std::mem::take(&mut frozen));
+            finish(combination.get_or_insert_with(start), reply)
+        });
+        Ok(true)
+    }
+}
+
+fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
+    let sources = Sources::read(cx.keys, cx.args, 1..cx.args.len())?;
+    let (mut len, mut chunks) = (0, Vec::new());
+    // The header needs the number of members, so they wait until all are found.
+    let in_slices = move |combination: &mut Combination<Frozen>, reply: &mut Reply| {
+        let mut found = Reply::default();
+        let more = (0..STEPS_PER_SLICE).all(|_| {
+            combination.step(|name| {
+                found.bulk(name);
+                len += 1;
+            })
+        });
+        if found.weight() > 0 {
+            chunks.push(Chunk::new(found.into_bytes()));
+        }
+        if more {
+            return Progress::More;
+        }
+        reply.set(len);
+        chunks.drain(..).for_each(|chunk| reply.chunk(chunk));
+        Progress::Done
+    };
+    if !sources.defer_if_large(cx.reply, operation, in_slices)? {
+        let (start, mut len) = (cx.reply.mark(), 0);
+        Combination::new(operation, sources.sets).for_each(|name| {
+            cx.reply.bulk(name);
+            len += 1;
+        });
+        cx.reply.insert(start, |reply| reply.set(len));
+    }
+    Ok(())
+}
+
+fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Outcome {
+    let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len())?;
+    let mut result = Builder::new(limits(cx.config));
+    Combination::new(operation, sources.sets).for_each(|name| result.push(name));
+    cx.reply.count(result.len());
+    cx.keys.write(cx.args.key(1), |slot| {
+        let change = match result.is_empty() {
+            true => Change::DELETED.when(slot.exists()),
+            false => Change::new(Class::Set, event),
+        };
+        result.store(slot);
+        Ok(change)
+    })?;
+    Ok(())
+}
+
+fn sintercard(cx: &mut Context<'_>) -> Outcome {
+    let args = cx.args;
+    let keys = args.count(1, 1, Error::new("ERR numkeys should be greater than 0"))?;
+    if keys > args.len() - 2 {
+        return Err(Error::new("ERR Number of keys can't be greater than number of args"));
+    }
+    let mut limit = 0;
+    for index in (2 + keys..args.len()).step_by(2) {
+        if &*args.word(index) != b"LIMIT" || index + 1 == args.len() {
+            return Err(Error::SYNTAX);
+        }
+        limit = args.count(index + 1, 0, Error::new("ERR LIMIT can't be negative"))?;
+    }
+    let sources = Sources::read(cx.keys, args, 2..2 + keys)?;
+    let mut tally = Tally { count: 0, limit: if limit == 0 { usize::MAX } else { limit } };
+    let operation = Operation::Intersection;
+    let in_slices = move |combination: &mut _, reply: &mut _| tally.advance(combination, reply);
+    if !sources.defer_if_large(cx.reply, operation, in_slices)? {
+        let mut combination = Combination::new(operation, sources.sets);
+        while tally.advance(&mut combination, cx.reply) == Progress::More {}
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Tally {
+    count: usize,
+    limit: usize,
+}
+
+impl Tally {
+    /// Counts for one slice, and replies if that was the last.
+    fn advance(&mut self, members: &mut Combination<impl Operand>, reply: &mut Reply) -> Progress {
+        if (0..STEPS_PER_SLICE)
+            .all(|_| members.step(|_| self.count += 1) && self.count < self.limit)
+        {
+            return Progress::More;
+        }
+        reply.count(self.count.min(self.limit));
+        Progress::Done
+    }
+}

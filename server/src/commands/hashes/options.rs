@@ -87,14 +87,12 @@ fn unknown(args: Args<'_>, index: usize) -> Error {
 
 /// What follows the time in HEXPIRE and its kin.
 pub fn parse_expire(args: Args<'_>) -> Outcome<(Fields, Conditions)> {
-    let (mut fields, mut conditions, mut index) = (None, None, 3);
+    let (mut fields, mut conditions, mut conflicts, mut index) = (None, None, false, 3);
     while index < args.len() {
         let word = args.word(index);
         if &*word != b"FIELDS" {
             let new = Conditions::default().with(&word).ok_or_else(|| unknown(args, index))?;
-            if conditions.replace(new).is_some_and(|old| old != new) {
-                return Err(Error::new("ERR Multiple condition flags specified"));
-            }
+            conflicts |= conditions.replace(new).is_some_and(|old| old != new);
             index += 1;
         } else if fields.is_some() {
             return Err(FIELDS_TWICE);
@@ -107,7 +105,11 @@ pub fn parse_expire(args: Args<'_>) -> Outcome<(Fields, Conditions)> {
             index = fields.insert(Fields::counted(args, index + 1, 1, bad_length)?).end();
         }
     }
-    Ok((fields.ok_or(MISSING_FIELDS)?, conditions.unwrap_or_default()))
+    let fields = fields.ok_or(MISSING_FIELDS)?;
+    if conflicts {
+        return Err(Error::new("ERR Multiple condition flags specified"));
+    }
+    Ok((fields, conditions.unwrap_or_default()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -19,9 +19,12 @@ macro_rules! transcripts {
 
 // The names of the files, with `_` for `-`.
 transcripts! {
+    bitmaps,
     blocking_lists,
+    bloom,
     connection,
     expiry,
+    hyperloglog,
     increx,
     keys,
     lcs,

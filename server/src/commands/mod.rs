@@ -1,9 +1,12 @@
 //! The commands, a file or folder per family. Each declares its commands beside their handlers.
 
+mod bitmaps;
+mod bloom;
 mod connection;
 mod deadline;
 mod expiry;
 mod hashes;
+mod hyperloglog;
 mod introspection;
 mod keys;
 mod lists;
@@ -26,6 +29,9 @@ pub fn all() -> Vec<Family> {
         lists::family(),
         hashes::family(),
         sets::family(),
+        bitmaps::family(),
+        hyperloglog::family(),
+        bloom::family(),
         keys::family(),
         expiry::family(),
         object::family(),

@@ -14,8 +14,11 @@ mod prefetch;
 mod slot;
 mod table;
 
+pub mod bitmap;
+pub mod bloom;
 pub mod glob;
 pub mod hash;
+pub mod hyperloglog;
 pub mod list;
 pub mod members;
 pub mod number;
@@ -23,6 +26,7 @@ pub mod packed;
 pub mod set;
 pub mod sorted_set;
 pub mod string;
+pub mod vector;
 
 pub use block::Kind;
 pub use database::{Database, Found};

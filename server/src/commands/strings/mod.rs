@@ -46,6 +46,12 @@ pub fn encoding(entry: Entry<'_>) -> &'static str {
     }
 }
 
+/// An absent key reads as an empty string.
+#[inline]
+pub fn read<'a>(keys: &'a mut crate::engine::Keyspace, key: Key<'_>) -> Outcome<Text<'a>> {
+    Ok(keys.read(key).map_or(Ok(Text::EMPTY), string::read)?)
+}
+
 /// Refuses to make a string longer than a client could read back.
 pub fn check_length(config: &Config, length: u64) -> Outcome {
     if length > config.proto_max_bulk_len { Err(Error::STRING_TOO_LONG) } else { Ok(()) }
@@ -70,7 +76,7 @@ fn reply_text(reply: &mut Reply, text: Option<Text<'_>>) {
 }
 
 /// Whole chunks go by reference.
-fn reply_range(reply: &mut Reply, text: Text<'_>, range: Range<usize>) {
+pub fn reply_range(reply: &mut Reply, text: Text<'_>, range: Range<usize>) {
     reply.bulk_header(range.len());
     let first = range.start / CHUNK_SIZE;
     for (offset, piece) in text.pieces(range).enumerate() {

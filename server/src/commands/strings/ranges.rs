@@ -1,8 +1,8 @@
 //! Parts of strings.
 
-use store::string::{self, Text};
+use store::string;
 
-use super::{check_length, reply_range, store_argument};
+use super::{check_length, read, reply_range, store_argument};
 use crate::command::prelude::*;
 
 pub fn commands() -> Vec<Command> {
@@ -32,10 +32,6 @@ pub fn commands() -> Vec<Command> {
             )
             .syntax("key offset:integer value"),
     ]
-}
-
-fn read<'a>(keys: &'a mut crate::engine::Keyspace, key: Key<'_>) -> Outcome<Text<'a>> {
-    Ok(keys.read(key).map_or(Ok(Text::EMPTY), string::read)?)
 }
 
 fn strlen(cx: &mut Context<'_>) -> Outcome {

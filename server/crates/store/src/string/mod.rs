@@ -101,6 +101,14 @@ pub fn set_rope(slot: &mut Slot<'_>, rope: Rope, deadline: Option<Millis>) {
     }
 }
 
+/// Makes the string that is there show as `raw`.
+#[inline]
+pub fn mark_edited(slot: &mut Slot<'_>) {
+    if slot.entry().is_some_and(|entry| !entry.variant() && !entry.is_object()) {
+        slot.set_variant(true);
+    }
+}
+
 /// Readies the string for editing: creates it if need be, and pads it with zeros to `len` bytes.
 pub fn grow(slot: &mut Slot<'_>, len: usize) -> Result<(), WrongType> {
     if !slot.exists() {
@@ -114,11 +122,9 @@ pub fn grow(slot: &mut Slot<'_>, len: usize) -> Result<(), WrongType> {
             slot.convert_to_object(rope);
         }
         Value::Packed(bytes) => {
-            let (old, edited) = (bytes.len(), entry.variant());
+            let old = bytes.len();
             slot.splice(old..old, len.saturating_sub(old)).fill(0);
-            if !edited {
-                slot.set_variant(true);
-            }
+            mark_edited(slot);
         }
         Value::Object(rope) if rope.len() < len => {
             slot.object_mut::<Rope>().expect("a rope").grow(len);

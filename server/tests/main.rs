@@ -1,6 +1,7 @@
 //! The real binary over real sockets. All modules share one test binary, to link only once.
 
 mod bad_clients;
+mod bloom;
 mod clients;
 mod configuration;
 mod keyspace;

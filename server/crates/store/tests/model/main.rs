@@ -1,6 +1,9 @@
 //! Each structure against a simple model, under seeded random operations.
 
+mod bitmap;
+mod bloom;
 mod database;
+mod hyperloglog;
 mod list;
 mod members;
 mod sorted_set;
@@ -15,6 +18,16 @@ fn for_seeds(seeds: u64, test: impl Fn(&mut Rng)) {
         println!("seed {seed}");
         fastrand::seed(seed);
         test(&mut Rng::with_seed(seed));
+    }
+}
+
+/// The switch is global, so tests that use it take turns.
+fn in_plain_and_vector_code(test: impl Fn()) {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    for enabled in [false, true] {
+        ringkv_store::vector::set_enabled(enabled);
+        test();
     }
 }
 

@@ -16,6 +16,7 @@ mod table;
 
 pub mod bitmap;
 pub mod bloom;
+pub mod array;
 pub mod glob;
 pub mod hash;
 pub mod hyperloglog;

@@ -2,6 +2,7 @@
 
 mod bitmap;
 mod bloom;
+mod array;
 mod database;
 mod hyperloglog;
 mod list;

@@ -20,6 +20,7 @@ macro_rules! transcripts {
 // The names of the files, with `_` for `-`.
 transcripts! {
     bitmaps,
+    arrays,
     blocking_lists,
     bloom,
     connection,
@@ -28,6 +29,7 @@ transcripts! {
     increx,
     keys,
     lcs,
+    memory,
     lists,
     strings,
 }

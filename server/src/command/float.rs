@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 use rustc_apfloat::ieee::{Double, X87DoubleExtended};
-use rustc_apfloat::{Float, Round, Status};
+use rustc_apfloat::{Category, Float, FloatConvert, Round, Status};
 
 /// Redis refuses a longer number.
 const TEXT_LIMIT: usize = 5 * 1024 - 1;
@@ -60,7 +60,7 @@ impl LongDouble {
 
     /// `None` if the sum is infinite or not a number.
     pub fn checked_add(self, other: Self) -> Option<Self> {
-        Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
+        Some(self + other).filter(|sum| sum.is_finite())
     }
 
     pub fn checked_sub(self, other: Self) -> Option<Self> {
@@ -73,11 +73,59 @@ impl LongDouble {
         thousandths.to_i128_r(128, Round::TowardPositive, &mut false).value
     }
 
-    /// A finite number with 17 decimals, less its trailing zeros.
-    pub fn to_text(self) -> Vec<u8> {
+    /// Without its fraction; `None` outside the range of the result.
+    pub fn truncated(self) -> Option<i64> {
+        let whole = self.0.to_i128_r(64, Round::TowardZero, &mut false);
+        (!whole.status.contains(Status::INVALID_OP)).then_some(whole.value as i64)
+    }
+
+    /// C's `%.17Lg`: 17 significant digits, with an exponent only for very large and small numbers.
+    pub fn to_significant_text(self) -> String {
+        const DIGITS: usize = 17;
+        let sign = if self.0.is_negative() { "-" } else { "" };
+        match self.0.category() {
+            Category::NaN => return "nan".into(),
+            Category::Infinity => return format!("{sign}inf"),
+            Category::Zero => return format!("{sign}0"),
+            Category::Normal => {}
+        }
+        // The exact value is `exact` × 10^`scale`.
+        let (mantissa, exponent) = self.parts();
+        let zeros = mantissa.trailing_zeros();
+        let (mantissa, exponent) = (BigUint::from(mantissa >> zeros), exponent + zeros as i32);
+        let (exact, scale) = match exponent {
+            0.. => ((mantissa << exponent).to_string(), 0),
+            _ => ((mantissa * BigUint::from(5u8).pow(-exponent as u32)).to_string(), exponent),
+        };
+        let (kept, dropped) = exact.split_at(exact.len().min(DIGITS));
+        let kept: u64 = kept.parse().expect("17 digits");
+        let order = dropped.trim_end_matches('0').cmp("5");
+        let rounded = kept + u64::from(order.is_gt() || (order.is_eq() && kept % 2 == 1));
+        let rounded = rounded.to_string();
+        let power = (rounded.len() + dropped.len()) as i32 + scale - 1;
+
+        let digits = rounded.trim_end_matches('0');
+        let with_point = |at: usize| match digits.split_at_checked(at) {
+            Some((whole, fraction)) if !fraction.is_empty() => format!("{sign}{whole}.{fraction}"),
+            _ => format!("{sign}{digits:0<at$}"),
+        };
+        match power {
+            -4..0 => format!("{sign}0.{}{digits}", "0".repeat((-power - 1) as usize)),
+            0.. if (power as usize) < DIGITS => with_point(power as usize + 1),
+            _ => format!("{}e{power:+03}", with_point(1)),
+        }
+    }
+
+    /// The size of a finite number, as a mantissa and a power of two.
+    fn parts(self) -> (u64, i32) {
         const BIAS: i32 = 16383 + 63;
         let bits = self.0.to_bits();
-        let (mantissa, exponent) = (bits as u64, ((bits >> 64) as i32 & 0x7fff) - BIAS);
+        (bits as u64, ((bits >> 64) as i32 & 0x7fff).max(1) - BIAS)
+    }
+
+    /// A finite number with 17 decimals, less its trailing zeros.
+    pub fn to_text(self) -> Vec<u8> {
+        let (mantissa, exponent) = self.parts();
         let scaled = u128::from(mantissa) * 10u128.pow(PRINTED_DECIMALS);
         let digits = match exponent {
             0.. => (BigUint::from(scaled) << exponent).to_string(),
@@ -98,6 +146,26 @@ impl LongDouble {
             text.extend(significant.bytes());
         }
         text
+    }
+}
+
+impl From<i64> for LongDouble {
+    fn from(number: i64) -> Self {
+        Self(X87DoubleExtended::from_i128(number.into()).value)
+    }
+}
+
+impl From<f64> for LongDouble {
+    fn from(number: f64) -> Self {
+        Self(Double::from_bits(number.to_bits().into()).convert(&mut false).value)
+    }
+}
+
+impl std::ops::Add for LongDouble {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self((self.0 + other.0).value)
     }
 }
 

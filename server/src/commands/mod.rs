@@ -1,5 +1,6 @@
 //! The commands, a file or folder per family. Each declares its commands beside their handlers.
 
+mod arrays;
 mod bitmaps;
 mod bloom;
 mod connection;
@@ -32,6 +33,7 @@ pub fn all() -> Vec<Family> {
         bitmaps::family(),
         hyperloglog::family(),
         bloom::family(),
+        arrays::family(),
         keys::family(),
         expiry::family(),
         object::family(),

@@ -45,6 +45,7 @@ const NO_FORK: Status = NoEffect("ringkv does not fork to save");
 const OBSOLETE: Status = NoEffect("Redis ignores it too");
 const OWN_BATCHING: Status = NoEffect("ringkv sizes its own batches");
 const OWN_PACING: Status = NoEffect("background work paces itself");
+const OWN_SLICES: Status = NoEffect("each slice of an array takes its own smallest layout");
 const SAME_TITLE: Status = NoEffect("the process title is the command line");
 const TEST_HOOK: Status = NoEffect("it serves Redis' own tests");
 
@@ -280,12 +281,12 @@ directives! {
             Refined(Integer(256, 65536), "a power of two from 256 to 65536", |size: usize| {
                 size.is_power_of_two().then_some(size).ok_or("array-slice-size must be a power of two")
             }),
-            Works;
+            OWN_SLICES;
         /// The most elements of a sparse slice of an array; 0 keeps every slice dense.
-        array_sparse_kmax: usize = "10", Integer(0, 256), Works
+        array_sparse_kmax: usize = "10", Integer(0, 256), OWN_SLICES
             => |c| sparse_bounds(c).ok_or("array-sparse-kmax must be greater than array-sparse-kmin when non-zero");
         /// The elements at which a dense slice of an array may turn sparse again.
-        array_sparse_kmin: usize = "5", Integer(0, 256), Works
+        array_sparse_kmin: usize = "5", Integer(0, 256), OWN_SLICES
             => |c| sparse_bounds(c).ok_or("array-sparse-kmin must be less than array-sparse-kmax");
         /// Nodes at each end of a list that stay uncompressed.
         list_compress_depth: u32 = "0", COUNT, NoEffect("lists are not compressed");

@@ -184,6 +184,14 @@ impl Reply {
         }
     }
 
+    /// An integer that may not fit in 64 bits with a sign.
+    pub fn big_number(&mut self, value: impl itoa::Integer) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk_integer(value),
+            Protocol::Resp3 => self.long_header(b'(', value),
+        }
+    }
+
     /// Text meant to be shown as it is, such as INFO's.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
         let text = text.as_ref();

@@ -14,9 +14,9 @@ mod prefetch;
 mod slot;
 mod table;
 
+pub mod array;
 pub mod bitmap;
 pub mod bloom;
-pub mod array;
 pub mod glob;
 pub mod hash;
 pub mod hyperloglog;

@@ -173,19 +173,20 @@ pub fn set_cursor(slot: &mut Slot<'_>, cursor: u64) {
     }
 }
 
-/// Keeps only the elements of `ranges`, moved in that order to the indexes from zero on, with the
-/// cursor after them. The key must exist, and be given an element if none is kept.
+/// Keeps only the elements of `ranges`, moved in that order to the indexes from zero on, and
+/// returns the cursor after them. The key must exist, and be given an element if none is kept.
 pub fn gather(
     slot: &mut Slot<'_>,
     ranges: impl IntoIterator<Item = Range<u64>>,
-) -> Result<(), WrongType> {
+) -> Result<u64, WrongType> {
     let (array, mut tree) = (read(slot.entry())?, Tree { root: Node::empty(), cursor: 0 });
     for (_, element) in ranges.into_iter().flat_map(|range| array.items(range, false)) {
         tree.edit(&Edit::set(tree.cursor, element), &mut Vec::new());
         tree.cursor += 1;
     }
+    let cursor = tree.cursor;
     store(slot, tree);
-    Ok(())
+    Ok(cursor)
 }
 
 fn apply(slot: &mut Slot<'_>, edit: &Edit<'_>) {

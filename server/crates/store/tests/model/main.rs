@@ -1,8 +1,8 @@
 //! Each structure against a simple model, under seeded random operations.
 
+mod array;
 mod bitmap;
 mod bloom;
-mod array;
 mod database;
 mod hyperloglog;
 mod list;

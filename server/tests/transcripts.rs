@@ -51,3 +51,14 @@ fn every_file_is_listed() {
         assert!(LISTED.contains(&name), "add {name} to the list in {}", file!());
     }
 }
+
+#[test]
+fn a_case_that_is_not_true_fails_and_says_where() {
+    for (steps, message) in [
+        ("A> PING\nA< +PANG", "f:3: t\n     after A> PING\n  expected +PANG\n       got +PONG"),
+        ("A> PING", "f: t\n  the case ends before A< +PONG"),
+    ] {
+        let transcript = Transcript::parse("f", &format!("== t\n{steps}")).unwrap();
+        assert_eq!(transcript.cases[0].run(&ringkv()).unwrap_err(), message);
+    }
+}

@@ -17,6 +17,7 @@ const COMMON: &str = include_str!("../../families/common.txt");
 pub const SOURCES: &[(&str, &str)] = sources![
     "strings",
     "keys",
+    "connection",
     "lists",
     "hashes",
     "sets",

@@ -15,6 +15,8 @@ const EPISODE_LENGTHS: [usize; 4] = [20, 100, 400, 1500];
 const SAMPLE_SHARE: f64 = 0.02;
 const OTHER_FAMILY_SHARE: f64 = 0.15;
 const DAMAGED_SHARE: f64 = 0.06;
+/// How often the servers are also asked which arguments of a command are keys.
+const KEY_QUESTION_SHARE: f64 = 0.01;
 /// None is a number, so damage never makes a short deadline, an endless wait or a huge reply.
 const JUNK: [&[u8]; 6] = [b"", b"junk", b"1x", b" 1", b"\xff\r\n", b"a\0b"];
 /// Enough expansions of a recipe to meet every command that it can name.
@@ -97,6 +99,11 @@ impl Generator {
                 && dice.rng.f64() < DAMAGED_SHARE
             {
                 damage(&mut request.command, dice);
+            }
+            if dice.rng.f64() < KEY_QUESTION_SHARE {
+                let mut question = request(&[b"COMMAND", b"GETKEYSANDFLAGS"], Rule::Exact);
+                question.command.extend_from_slice(&step[0].command);
+                steps.push(vec![question]);
             }
             steps.push(step);
         }

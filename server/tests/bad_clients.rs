@@ -16,6 +16,7 @@ on_every_setup!(
     a_million_commands_may_be_written_before_any_is_read,
     asking_for_gigabytes_without_reading_costs_bounded_memory,
     a_half_closed_client_gets_its_replies,
+    the_end_of_input_cancels_a_wait,
     resets_in_any_state_leak_nothing,
     running_out_of_descriptors_is_survived,
     running_out_of_receive_buffers_is_survived,
@@ -206,6 +207,26 @@ fn a_half_closed_client_gets_its_replies(launch: Launch) {
     silent.expect("(closed)");
 }
 
+fn the_end_of_input_cancels_a_wait(launch: Launch) {
+    let server = launch.start();
+    let _bystander = Bystander::of(&server);
+    let mut observer = server.connect();
+    // The end comes while the worker waits, or before a long pipeline has reached the wait.
+    for (earlier, is_waiting) in [(1, true), (20_000, false)] {
+        let mut worker = server.connect();
+        worker.send_raw("PING\r\n".repeat(earlier) + "BLPOP jobs 0\r\nSET after 1\r\n");
+        if is_waiting {
+            eventually("the worker waits", || observer.info::<u32>("blocked_clients") == 1);
+        }
+        worker.half_close();
+        (0..earlier).for_each(|_| worker.expect("+PONG"));
+        worker.expect("(closed)");
+        observer.check("RPUSH jobs job", ":1");
+        observer.check("LPOP jobs", r#""job""#);
+        observer.check("EXISTS after", ":0");
+    }
+}
+
 fn resets_in_any_state_leak_nothing(launch: Launch) {
     // Slots that leaked would soon be missed.
     let server = launch.args(["--maxclients", "40"]).start();
@@ -217,6 +238,7 @@ fn resets_in_any_state_leak_nothing(launch: Launch) {
         "GET lar".to_owned(),
         format!("*2\r\n$4\r\nECHO\r\n$900000\r\n{}", "x".repeat(300_000)),
         "PING\r\n".repeat(2000),
+        "BLPOP jobs 0\r\n".repeat(2000),
         "GET large\r\n".repeat(50),
         "GET large\r\n".repeat(10) + &"PING\r\n".repeat(50_000),
         "GET large\r\n".repeat(10) + "QUIT\r\n",
@@ -242,6 +264,7 @@ fn resets_in_any_state_leak_nothing(launch: Launch) {
     (0..6).for_each(|number| round(&mut observer, number));
     let used = observer.info::<usize>("used_memory");
     (0..60).for_each(|number| round(&mut observer, number));
+    assert_eq!(observer.info::<u32>("blocked_clients"), 0);
     eventually("every descriptor is closed", || process.descriptors() <= descriptors);
     eventually("the memory is back", || observer.info::<usize>("used_memory") < used + 6 * MB);
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use store::string;
 
+use super::conditional::Comparison;
 use super::options::{Condition, Dialect, Lifetime, Options};
 use super::{reply_text, store_argument};
 use crate::command::prelude::*;
@@ -18,8 +19,15 @@ pub fn commands() -> Vec<Command> {
         Command::data("set", -3, WRITE | DENYOOM, set)
             .key(1, RW | ACCESS | UPDATE | VARIABLE_FLAGS)
             .key_finder(|request| {
-                let reads = request.tail(3).iter().any(|word| word.eq_ignore_ascii_case(b"GET"));
-                vec![(1, if reads { RW | ACCESS | UPDATE } else { OW | UPDATE })]
+                let words = || request.tail(3).iter().map(Word::new);
+                let flags = if words().any(|word| &*word == b"GET") {
+                    RW | ACCESS
+                } else if words().any(|word| Comparison::from_word(&word).is_some()) {
+                    RW
+                } else {
+                    OW
+                };
+                vec![(1, flags | UPDATE)]
             })
             .doc("1.0.0", "O(1)", "Stores a string in place of any value.")
             .syntax(

@@ -177,7 +177,9 @@ impl Translator<'_> {
 
     fn escape(&mut self) -> Parsed {
         match self.next().ok_or("Trailing backslash")? {
-            byte if b"wWsSdDbB<>tnrfa".contains(&byte) => self.out.extend(['\\', byte.into()]),
+            byte if b"wWsSdDB<>tnrfa".contains(&byte) => self.out.extend(['\\', byte.into()]),
+            // To Redis both ends are always boundaries.
+            b'b' => self.out += r"(?:\b|^|$)",
             b'e' => self.literal(0x1b),
             b'x' => {
                 let is_braced = self.take("{");

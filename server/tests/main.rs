@@ -9,5 +9,6 @@ mod keyspace;
 mod lists;
 mod process;
 mod protocol;
+mod streams;
 mod support;
 mod transcripts;

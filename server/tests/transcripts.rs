@@ -31,6 +31,7 @@ transcripts! {
     lcs,
     memory,
     lists,
+    streams,
     strings,
 }
 

@@ -65,13 +65,23 @@ pub struct Block {
     pub on_timeout: fn(&mut Reply),
     /// A request for the same command, with keys in the same places, to run in place of the first.
     pub retry_as: Option<Requests>,
+    /// For a command that the passing of time can serve: it runs again after this long.
+    pub retry_in: Option<Duration>,
 }
 
 impl Block {
     /// A wait that times out with a null array.
     pub fn new(keys: Range<usize>, kind: Kind, timeout: Option<Duration>) -> Self {
         let on_timeout = Reply::null_array;
-        Self { keys, kind, wakes_on_loss: false, timeout, on_timeout, retry_as: None }
+        Self {
+            keys,
+            kind,
+            wakes_on_loss: false,
+            timeout,
+            on_timeout,
+            retry_as: None,
+            retry_in: None,
+        }
     }
 }
 

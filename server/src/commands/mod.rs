@@ -20,6 +20,7 @@ mod ranks;
 mod scan;
 mod server;
 mod sets;
+mod streams;
 mod strings;
 
 use crate::command::Family;
@@ -34,6 +35,7 @@ pub fn all() -> Vec<Family> {
         hyperloglog::family(),
         bloom::family(),
         arrays::family(),
+        streams::family(),
         keys::family(),
         expiry::family(),
         object::family(),

@@ -1,6 +1,7 @@
 //! Clients whose command has not replied yet: blocked on keys, or served by a sliced job.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
 
 use ahash::HashMap;
 use resp::{Progress, Reply, Requests};
@@ -18,6 +19,8 @@ pub(super) struct Blocked {
     call: Call,
     ticket: Ticket,
     deadline: Option<Ticks>,
+    /// When it runs again even if no key has changed.
+    alarm: Option<Ticks>,
 }
 
 impl Blocked {
@@ -30,12 +33,13 @@ impl Blocked {
 pub(super) struct Waits {
     blocked: HashMap<ClientKey, Blocked>,
     deadlines: BTreeSet<(Ticks, ClientKey)>,
+    alarms: BTreeSet<(Ticks, ClientKey)>,
     jobs: VecDeque<(ClientKey, Box<dyn Job>)>,
 }
 
 impl Waits {
     pub fn next_deadline(&self) -> Option<Ticks> {
-        self.deadlines.first().map(|&(deadline, _)| deadline)
+        self.deadlines.first().into_iter().chain(self.alarms.first()).map(|&(time, _)| time).min()
     }
 
     pub fn has_jobs(&self) -> bool {
@@ -70,7 +74,8 @@ impl Engine {
                 let (clock, waiters) = (&self.executor.clock, &mut self.executor.keyspace.waiters);
                 let deadline = block.timeout.map(|timeout| clock.ticks() + clock.ticks_in(timeout));
                 let ticket = waiters.ticket();
-                let blocked = Blocked { block, request, call: args.call(), ticket, deadline };
+                let (call, retry_in) = (args.call(), block.retry_in);
+                let blocked = Blocked { block, request, call, ticket, deadline, alarm: None };
                 for name in blocked.keys() {
                     waiters.add(
                         client.database as usize,
@@ -82,6 +87,7 @@ impl Engine {
                 }
                 self.waits.deadlines.extend(deadline.map(|deadline| (deadline, key)));
                 self.waits.blocked.insert(key, blocked);
+                self.set_alarm(key, retry_in);
             }
         }
         self.outbox_of(key).deliver(key, Action::Wait);
@@ -98,7 +104,20 @@ impl Engine {
         if let Some(deadline) = blocked.deadline {
             self.waits.deadlines.remove(&(deadline, key));
         }
+        if let Some(alarm) = blocked.alarm {
+            self.waits.alarms.remove(&(alarm, key));
+        }
         Some(blocked)
+    }
+
+    fn set_alarm(&mut self, key: ClientKey, delay: Option<Duration>) {
+        let (clock, waits) = (&self.executor.clock, &mut self.waits);
+        let Some(blocked) = waits.blocked.get_mut(&key) else { return };
+        let alarm = delay.map(|delay| clock.ticks() + clock.ticks_in(delay));
+        if let Some(old) = std::mem::replace(&mut blocked.alarm, alarm) {
+            waits.alarms.remove(&(old, key));
+        }
+        waits.alarms.extend(alarm.map(|alarm| (alarm, key)));
     }
 
     /// Offers each key that changed to its waiters, oldest first.
@@ -133,13 +152,22 @@ impl Engine {
         reply.set_protocol(client.protocol);
         let wait = self.executor.call(handler, args, reply, true);
         self.executor.end();
-        if wait.is_none() {
+        if let Some(Wait::Block(block)) = wait.as_deref() {
+            self.set_alarm(key, block.retry_in);
+        } else {
             self.unblock(key);
             self.end_wait(key);
         }
     }
 
     pub(super) fn time_out_blocked_clients(&mut self) {
+        let now = self.executor.clock.ticks();
+        while let Some(&(alarm, key)) = self.waits.alarms.first()
+            && alarm <= now
+        {
+            self.executor.begin(self.clients[key].database);
+            self.retry(key);
+        }
         while let Some(&(deadline, key)) = self.waits.deadlines.first()
             && deadline <= self.executor.clock.ticks()
         {

@@ -26,6 +26,7 @@ pub mod number;
 pub mod packed;
 pub mod set;
 pub mod sorted_set;
+pub mod stream;
 pub mod string;
 pub mod vector;
 

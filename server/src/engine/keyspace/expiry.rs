@@ -5,7 +5,7 @@
 //! it names, so that it replays alike where nothing expires.
 
 use store::packed::{items, push_item};
-use store::{Entry, Found, Key, Millis, Slot, hash};
+use store::{Entry, Found, Key, Kind, Millis, Slot, hash, stream};
 
 use super::{Change, Class, Keyspace};
 use crate::command::Outcome;
@@ -43,6 +43,14 @@ impl Keyspace {
     fn expire(&mut self, key: Key<'_>, found: Found) -> Option<Found> {
         if !self.is_expired(self.database().entry(found)) {
             let now = self.now;
+            if self.database().entry(found).kind() == Kind::Stream {
+                // Each server forgets a stream's idempotent ids by itself, and tells nobody.
+                let _ = self.edit(key, Some(found), |slot| {
+                    stream::expire(slot, now);
+                    Ok(Change::NONE)
+                });
+                return self.database().find(key);
+            }
             return self.reclaim_fields(key, found, |slot, report| {
                 hash::expire(slot, now, FIELDS_PER_VISIT, report);
             });

@@ -8,6 +8,7 @@ mod hyperloglog;
 mod list;
 mod members;
 mod sorted_set;
+mod stream;
 mod string;
 
 use fastrand::Rng;

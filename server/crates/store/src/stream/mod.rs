@@ -1,0 +1,168 @@
+//! Streams: a log of entries in the order of their ids, with consumer groups.
+//!
+//! A stream is always an [`Object`], and it outlives its last entry.
+
+mod block;
+mod group;
+mod history;
+mod id;
+mod log;
+mod name;
+mod producers;
+mod removal;
+mod tree;
+
+pub use block::{Item, Limits, Pairs, Record, SIZE_LIMIT};
+pub use group::{Consumer, Group, Pending};
+pub use history::{Extent, History};
+pub use id::Id;
+pub use log::{Log, Records, Span, Tally};
+pub use name::Name;
+pub use producers::{Producers, Retention};
+pub use removal::{Deletion, References, Threshold, Trim, Trimmed};
+use tree::Tree;
+use triomphe::Arc;
+
+use crate::{Entry, Kind, Millis, Object, Slot, Value, WrongType};
+
+#[derive(Clone)]
+pub struct Stream {
+    pub history: History,
+    pub producers: Producers,
+    log: Log,
+    first_id: Id,
+    groups: Tree<Name, Arc<Group>>,
+    group_bytes: usize,
+}
+
+impl Object for Stream {
+    #[inline]
+    fn footprint(&self) -> usize {
+        let groups = self.groups.footprint() + self.group_bytes;
+        size_of::<Self>() + self.log.footprint() + groups + self.producers.footprint()
+    }
+}
+
+#[inline]
+pub fn read(entry: Entry<'_>) -> Result<&Stream, WrongType> {
+    match entry.value(Kind::Stream)? {
+        Value::Object(stream) => Ok(stream),
+        Value::Packed(_) => Err(WrongType),
+    }
+}
+
+#[inline]
+pub fn edit<'a>(slot: &'a mut Slot<'_>) -> Result<Option<&'a mut Stream>, WrongType> {
+    match slot.entry().map(|entry| entry.kind()) {
+        None => Ok(None),
+        Some(Kind::Stream) => Ok(slot.object_mut()),
+        Some(_) => Err(WrongType),
+    }
+}
+
+/// Has the key reported as due when its producers have something to forget. Call it after
+/// recording a message. Forgetting comes in rounds a second apart, and never early.
+pub fn schedule_expiry(slot: &mut Slot<'_>, now: Millis) {
+    let Some(entry) = slot.entry() else { return };
+    let deadline = read(entry).ok().and_then(|stream| stream.producers.deadline());
+    let wanted = deadline.map(|deadline| deadline.clamp(now + 1000, i64::MAX as Millis));
+    if wanted.is_some() && entry.member_deadline().is_none_or(|due| wanted < Some(due)) {
+        slot.set_member_deadline(wanted);
+    }
+}
+
+/// Forgets a bounded number of messages whose time has passed. The key stays due if more remain.
+pub fn expire(slot: &mut Slot<'_>, now: Millis) {
+    const STEP: usize = 16;
+    let Ok(Some(stream)) = edit(slot) else { return };
+    stream.producers.expire(now, STEP);
+    let overdue = stream.producers.deadline().filter(|&deadline| deadline < now);
+    slot.set_member_deadline(overdue);
+    schedule_expiry(slot, now);
+}
+
+impl Stream {
+    pub fn new(retention: Retention) -> Self {
+        Self {
+            history: History::default(),
+            producers: Producers::new(retention),
+            log: Log::default(),
+            first_id: Id::MIN,
+            groups: Tree::default(),
+            group_bytes: 0,
+        }
+    }
+
+    #[inline]
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// [`Id::MIN`] if it is empty.
+    pub fn first_id(&self) -> Id {
+        self.first_id
+    }
+
+    /// `id` is above the last id, and `size`, the bytes in `pairs`, is within [`SIZE_LIMIT`].
+    #[inline]
+    pub fn append<'a>(&mut self, id: Id, pairs: impl Pairs<'a>, size: usize, limits: Limits) {
+        if self.log.is_empty() {
+            self.first_id = id;
+        }
+        self.log.append(id, pairs, size, limits);
+        self.history.last_id = id;
+        self.history.entries_added = self.history.entries_added.saturating_add(1);
+    }
+
+    /// `id` is at least that of the last entry. It may be below that of a deleted one.
+    pub fn set_last_id(&mut self, id: Id) {
+        self.log.drop_deleted_above(id);
+        self.history.last_id = id;
+    }
+
+    pub fn groups_len(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// In the order of their names.
+    pub fn groups(&self) -> impl Iterator<Item = (&Name, &Group)> {
+        self.groups.iter().map(|(name, group)| (name, &**group))
+    }
+
+    #[inline]
+    pub fn group(&self, name: &[u8]) -> Option<&Group> {
+        self.groups.get(name).map(|group| &**group)
+    }
+
+    /// Returns false, and changes nothing, if the name is taken.
+    pub fn add_group(&mut self, name: &[u8], group: Group) -> bool {
+        if self.group(name).is_some() {
+            return false;
+        }
+        self.group_bytes += name.len() + group.footprint();
+        self.groups.insert(Name::new(name), Arc::new(group));
+        true
+    }
+
+    /// Returns the group, to be dropped elsewhere.
+    pub fn remove_group(&mut self, name: &[u8]) -> Option<impl Send + use<>> {
+        let group = self.groups.remove(name)?;
+        self.group_bytes -= name.len() + group.footprint();
+        Some(group)
+    }
+
+    /// `None` if there is no such group.
+    #[inline]
+    pub fn edit_group<T>(
+        &mut self,
+        name: &[u8],
+        edit: impl FnOnce(&mut Group, &Log) -> T,
+    ) -> Option<T> {
+        let group = self.groups.get_mut(name)?;
+        self.group_bytes -= group.footprint();
+        let group = Arc::make_mut(group);
+        let result = edit(group, &self.log);
+        self.group_bytes += group.footprint();
+        Some(result)
+    }
+}

@@ -1,0 +1,139 @@
+//! Deleting entries by name, and trimming the oldest.
+
+use super::{Id, Stream};
+use crate::Garbage;
+
+/// What removal does about groups that still need an entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum References {
+    /// The entry goes, and stays pending.
+    #[default]
+    Keep,
+    /// The entry goes, from pending lists too.
+    Delete,
+    /// The entry stays until every group has read and acknowledged it.
+    Respect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Missing,
+    Deleted,
+    StillNeeded,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Threshold {
+    MaxLen(usize),
+    MinId(Id),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    pub threshold: Threshold,
+    /// Stops at the edge of a block.
+    pub approximate: bool,
+    /// Stops before a block that would take the removed entries above this number.
+    pub limit: usize,
+    pub references: References,
+}
+
+#[derive(Default)]
+pub struct Trimmed {
+    pub entries: usize,
+    /// Blocks that are too many to free on this thread.
+    pub garbage: Option<Garbage>,
+}
+
+impl Stream {
+    pub fn delete(&mut self, id: Id, references: References) -> Deletion {
+        if !self.let_go(id, references) {
+            return Deletion::StillNeeded;
+        }
+        if !self.log.delete(id) {
+            return Deletion::Missing;
+        }
+        self.history.max_deleted = self.history.max_deleted.max(id);
+        if id == self.first_id {
+            self.find_first_id();
+        }
+        Deletion::Deleted
+    }
+
+    pub fn trim(&mut self, trim: Trim) -> Trimmed {
+        const FREED_AT_ONCE: usize = 64 * 1024;
+        let (len, footprint) = (self.log.len(), self.log.footprint());
+        let (mut visited, mut garbage) = (None, Vec::new());
+        while !matches!(trim.threshold, Threshold::MaxLen(most) if self.log.len() <= most)
+            && let Some(block) = self.log.block_after(visited)
+            && len - self.log.len() + block.live() <= trim.limit
+        {
+            let key = *visited.insert(block.first_id());
+            let is_surplus = match trim.threshold {
+                Threshold::MaxLen(most) => self.log.len() - block.live() >= most,
+                Threshold::MinId(least) => block.id(block.entries() - 1) < least,
+            };
+            if !is_surplus {
+                if !trim.approximate || trim.references != References::Keep {
+                    self.trim_block(key, trim);
+                }
+                break;
+            }
+            if trim.references == References::Keep || self.trim_block(key, trim) {
+                let block = self.log.remove_block(key);
+                if footprint.saturating_sub(self.log.footprint()) > FREED_AT_ONCE {
+                    garbage.push(block);
+                }
+            }
+        }
+        let entries = len - self.log.len();
+        if entries > 0 {
+            self.find_first_id();
+        }
+        Trimmed { entries, garbage: (!garbage.is_empty()).then(|| Box::new(garbage) as Garbage) }
+    }
+
+    /// Trims entry by entry, and returns whether that emptied the block.
+    fn trim_block(&mut self, key: Id, trim: Trim) -> bool {
+        let mut next = 0;
+        loop {
+            let block = self.log.block_up_to(key).expect("the block was found");
+            let mut places = next.max(block.first_live())..block.entries();
+            let Some(at) = places.find(|&at| block.is_live(at)) else { return block.live() == 0 };
+            let id = block.id(at);
+            match trim.threshold {
+                Threshold::MaxLen(most) if self.log.len() <= most => return false,
+                Threshold::MinId(least) if id >= least => return false,
+                _ => next = at + 1,
+            }
+            if self.let_go(id, trim.references) {
+                self.log.delete_at(key, at);
+            }
+        }
+    }
+
+    pub fn is_pending(&self, id: Id) -> bool {
+        self.groups().any(|(_, group)| group.pending(id).is_some())
+    }
+
+    /// Deals with the groups' references to an entry, and returns whether it may go.
+    fn let_go(&mut self, id: Id, references: References) -> bool {
+        match references {
+            References::Keep => true,
+            References::Respect => {
+                self.groups().all(|(_, group)| id <= group.last_delivered) && !self.is_pending(id)
+            }
+            References::Delete => {
+                let holders = self.groups().filter(|(_, group)| group.pending(id).is_some());
+                for name in holders.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                    self.edit_group(&name, |group, _| group.acknowledge(id));
+                }
+                true
+            }
+        }
+    }
+
+    fn find_first_id(&mut self) {
+        self.first_id = self.log.first().map_or(Id::MIN, |record| record.id);
+    }
+}

@@ -1,8 +1,10 @@
 //! Floating-point arguments, read and printed as Redis does on x86-64.
 
+use std::num::FpCategory;
+
 use num_bigint::BigUint;
 use rustc_apfloat::ieee::{Double, X87DoubleExtended};
-use rustc_apfloat::{Category, Float, FloatConvert, Round, Status};
+use rustc_apfloat::{Category, Float, FloatConvert, Round, Status, StatusAnd};
 
 /// Redis refuses a longer number.
 const TEXT_LIMIT: usize = 5 * 1024 - 1;
@@ -11,28 +13,60 @@ const PRINTED_DECIMALS: u32 = 17;
 /// Refuses NaN, spaces, and numbers too large or too small to represent.
 #[inline]
 pub fn parse_double(text: &[u8]) -> Option<f64> {
-    match str::from_utf8(text).ok()?.parse::<f64>() {
-        Ok(value) if value.is_normal() || text == b"0" => Some(value),
-        _ => parse_exactly::<Double>(text).map(|value| f64::from_bits(value.to_bits() as u64)),
+    let Some(value) = parse_decimal(text) else { return parse_exactly(text).map(to_f64) };
+    // Overflow or underflow has turned digits into infinity or zero.
+    let has_digits = || {
+        let mut mantissa = text.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+        mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
+    };
+    match value.classify() {
+        FpCategory::Nan => None,
+        FpCategory::Zero | FpCategory::Infinite if has_digits() => None,
+        _ => Some(value),
     }
+}
+
+/// The end of a range of scores, which Redis reads with fewer checks: it may start with spaces,
+/// ends at a zero byte, is zero if empty, and rounds to zero or infinity if out of range.
+#[inline]
+pub fn parse_double_loosely(text: &[u8]) -> Option<f64> {
+    parse_decimal(text).filter(|value| !value.is_nan()).or_else(|| {
+        let text = text.split(|&byte| byte == 0).next().filter(|text| !text.is_empty());
+        let Some(text) = text else { return Some(0.0) };
+        let spaces = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
+        parse_rounding(&text[spaces..]).map(|parsed| to_f64(parsed.value))
+    })
+}
+
+#[inline]
+fn parse_decimal(text: &[u8]) -> Option<f64> {
+    fast_float2::parse(text).ok()
+}
+
+fn to_f64(value: Double) -> f64 {
+    f64::from_bits(value.to_bits() as u64)
+}
+
+fn parse_exactly<F: Float>(text: &[u8]) -> Option<F> {
+    let parsed = parse_rounding::<F>(text)?;
+    let vanished = parsed.status.contains(Status::UNDERFLOW) && parsed.value.is_zero();
+    (!parsed.status.contains(Status::OVERFLOW) && !vanished).then_some(parsed.value)
 }
 
 /// C's `strtod` for any precision: decimal, hexadecimal or infinity, with nothing around it.
 #[cold]
-fn parse_exactly<F: Float>(text: &[u8]) -> Option<F> {
+fn parse_rounding<F: Float>(text: &[u8]) -> Option<StatusAnd<F>> {
     let mut text = str::from_utf8(text).ok()?.to_ascii_lowercase();
     let negative = text.starts_with('-');
     let size = text.strip_prefix(['+', '-']).unwrap_or(&text);
     if matches!(size, "inf" | "infinity") {
-        return Some(if negative { -F::INFINITY } else { F::INFINITY });
+        return Some(Status::OK.and(if negative { -F::INFINITY } else { F::INFINITY }));
     } else if size.starts_with("0x") {
         text += if text.contains('p') { "" } else { "p0" };
     } else if size.starts_with(['n', '+', '-']) || size.parse::<f64>().is_err() {
         return None;
     }
-    let parsed = F::from_str_r(&text, Round::NearestTiesToEven).ok()?;
-    let vanished = parsed.status.contains(Status::UNDERFLOW) && parsed.value.is_zero();
-    (!parsed.status.contains(Status::OVERFLOW) && !vanished).then_some(parsed.value)
+    F::from_str_r(&text, Round::NearestTiesToEven).ok()
 }
 
 /// The 80-bit float in which INCRBYFLOAT and its kin add.

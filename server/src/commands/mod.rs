@@ -8,6 +8,7 @@ mod deadline;
 mod expiry;
 mod hashes;
 mod hyperloglog;
+mod geo;
 mod introspection;
 mod keys;
 mod lists;
@@ -21,6 +22,7 @@ mod scan;
 mod server;
 mod sets;
 mod streams;
+mod sorted_sets;
 mod strings;
 
 use crate::command::Family;
@@ -36,6 +38,8 @@ pub fn all() -> Vec<Family> {
         bloom::family(),
         arrays::family(),
         streams::family(),
+        sorted_sets::family(),
+        geo::family(),
         keys::family(),
         expiry::family(),
         object::family(),

@@ -1,0 +1,51 @@
+//! Removing members by name, and by range.
+
+use store::sorted_set::{self, Order};
+
+use super::bounds::{Bounds, By};
+use super::change;
+use crate::command::prelude::*;
+
+const COMPLEXITY: &str = "O(log N + M) for M members removed";
+
+pub fn commands() -> Vec<Command> {
+    let by_range = |name, handler| Command::data(name, 4, WRITE, handler).key(1, RW | DELETE);
+    vec![
+        Command::data("zrem", -3, WRITE | FAST, zrem)
+            .key(1, RW | DELETE)
+            .member(2)
+            .doc("1.2.0", "O(log N) per member", "Removes members.")
+            .syntax("key member..."),
+        by_range("zremrangebyrank", |cx| remove_range(cx, By::Rank, "zremrangebyrank"))
+            .doc("2.0.0", COMPLEXITY, "Removes the members between two ranks.")
+            .syntax("key start:integer stop:integer"),
+        by_range("zremrangebyscore", |cx| remove_range(cx, By::Score, "zremrangebyscore"))
+            .doc("1.2.0", COMPLEXITY, "Removes the members between two scores.")
+            .syntax("key min:double max:double"),
+        by_range("zremrangebylex", |cx| remove_range(cx, By::Name, "zremrangebylex"))
+            .doc("2.8.9", COMPLEXITY, "Removes the members between two names, given equal scores.")
+            .syntax("key min max"),
+    ]
+}
+
+fn zrem(cx: &mut Context<'_>) -> Outcome {
+    cx.keys.write(cx.args.key(1), |slot| {
+        sorted_set::read(slot.entry())?;
+        let removed = cx.args.keys(2).filter(|&name| sorted_set::remove(slot, name)).count();
+        cx.reply.count(removed);
+        Ok(change("zrem").when(removed > 0))
+    })?;
+    Ok(())
+}
+
+fn remove_range(cx: &mut Context<'_>, by: By, event: &'static str) -> Outcome {
+    let bounds = Bounds::parse(cx.args, 2, by, Order::Ascending)?;
+    cx.keys.write(cx.args.key(1), |slot| {
+        let ranks = bounds.ranks(sorted_set::read(slot.entry())?);
+        let removed = ranks.len();
+        cx.reply.count(removed);
+        sorted_set::remove_range(slot, ranks);
+        Ok(change(event).when(removed > 0))
+    })?;
+    Ok(())
+}

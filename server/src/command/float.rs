@@ -10,19 +10,43 @@ use rustc_apfloat::{Category, Float, FloatConvert, Round, Status, StatusAnd};
 const TEXT_LIMIT: usize = 5 * 1024 - 1;
 const PRINTED_DECIMALS: u32 = 17;
 
-/// Refuses NaN, spaces, and numbers too large or too small to represent.
+/// Refuses NaN, spaces, and most numbers that are too large or too small to represent.
 #[inline]
 pub fn parse_double(text: &[u8]) -> Option<f64> {
     let Some(value) = parse_decimal(text) else { return parse_exactly(text).map(to_f64) };
-    // Overflow or underflow has turned digits into infinity or zero.
-    let has_digits = || {
-        let mut mantissa = text.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
-        mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
-    };
     match value.classify() {
         FpCategory::Nan => None,
-        FpCategory::Zero | FpCategory::Infinite if has_digits() => None,
+        FpCategory::Zero | FpCategory::Infinite if text != b"0" && is_out_of_range(text) => None,
         _ => Some(value),
+    }
+}
+
+/// Whether Redis refuses a decimal that has rounded to zero or infinity. It notices only if there
+/// are too many digits, or their power of ten is too far out, for its quick way of reading them.
+#[cold]
+fn is_out_of_range(text: &[u8]) -> bool {
+    let mut parts = text.split(|byte| byte.eq_ignore_ascii_case(&b'e'));
+    let mantissa = parts.next().unwrap_or_default();
+    let exponent = parts.next().and_then(parse_decimal).unwrap_or(0.0);
+    let decimals = mantissa.split(|&byte| byte == b'.').nth(1).map_or(0, <[u8]>::len);
+    let digits = mantissa.iter().filter(|byte| byte.is_ascii_digit());
+    match digits.skip_while(|&&digit| digit == b'0').count() {
+        0 => false,
+        1..=19 => !(-342.0..=308.0).contains(&(exponent - decimals as f64)),
+        _ => true,
+    }
+}
+
+/// C's `%.17g`, for a finite number.
+pub fn with_17_digits(value: f64) -> String {
+    let scientific = format!("{value:.16e}");
+    let (mantissa, exponent) = scientific.split_once('e').expect("it has an exponent");
+    let exponent: i32 = exponent.parse().expect("an integer");
+    let trimmed = |text: &str| text.trim_end_matches('0').trim_end_matches('.').to_owned();
+    match exponent {
+        16 => mantissa.replace('.', ""),
+        -4..16 => trimmed(&format!("{value:.*}", (16 - exponent) as usize)),
+        _ => format!("{}e{exponent:+03}", trimmed(mantissa)),
     }
 }
 

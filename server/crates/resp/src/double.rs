@@ -1,13 +1,12 @@
 //! Doubles in the spelling that Redis gives them.
-//!
-//! Its digits come from Grisu2, which in rare cases gives others than a shortest-digits printer.
+
+use crate::grisu::{self, FRACTION_BITS};
 
 /// Whole numbers up to this size print as integers.
 const INTEGER_LIMIT: f64 = (i64::MAX / 2) as f64;
 /// Numbers with up to this many decimals never get an exponent.
 const DECIMALS: u32 = 6;
 const SCALE: u64 = 10u64.pow(DECIMALS);
-const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
 /// The text of a double, such as `1.5`, `3`, `2.5e-7` or `-inf`.
 pub struct DoubleText {
@@ -16,11 +15,9 @@ pub struct DoubleText {
 }
 
 impl DoubleText {
-    const EMPTY: Self = Self { bytes: [0; 32], len: 0 };
-
     #[inline]
     pub fn new(value: f64) -> Self {
-        let (mut text, size) = (Self::EMPTY, value.abs());
+        let (mut text, size) = (Self { bytes: [0; 32], len: 0 }, value.abs());
         if value.is_sign_negative() && !value.is_nan() {
             text.push(b"-");
         }
@@ -62,30 +59,14 @@ impl DoubleText {
     }
 
     fn push_any(&mut self, size: f64) {
-        let mut buffer = dtoa::Buffer::new();
-        match size {
-            _ if size.is_nan() => self.push(b"nan"),
-            f64::INFINITY => self.push(b"inf"),
-            // Here both leave the exponent out, however many digits there are.
-            0.001..10_000.0 => self.push(buffer.format_finite(size).as_bytes()),
-            _ => self.push_respelled(buffer.format_finite(size)),
-        }
-    }
-
-    fn push_respelled(&mut self, printed: &str) {
         const ZEROS: &[u8] = b"0000000000000000000000000";
-        let (mantissa, exponent) = split_at(printed, b'e');
-        let (whole, fraction) = split_at(mantissa, b'.');
-        let mut all = Self::EMPTY;
-        all.push(whole.as_bytes());
-        all.push(fraction.as_bytes());
-        let leading = all.as_bytes().iter().take_while(|&&digit| digit == b'0').count();
-        let trailing = all.as_bytes().iter().rev().take_while(|&&digit| digit == b'0').count();
-        let digits = &all.as_bytes()[leading..all.len - trailing];
-
-        // The value is 0.digits × 10^point, and digits × 10^scale.
-        let point = exponent.parse::<i32>().unwrap_or(0) + whole.len() as i32 - leading as i32;
-        let scale = point - digits.len() as i32;
+        if !size.is_finite() {
+            return self.push(if size.is_nan() { b"nan" } else { b"inf" });
+        }
+        // The value is digits × 10^scale, and 0.digits × 10^point.
+        let ((digits, scale), mut buffer) = (grisu::decimal(size), itoa::Buffer::new());
+        let digits = buffer.format(digits).as_bytes();
+        let point = scale + digits.len() as i32;
         let magnitude = (point - 1).abs();
         if scale >= 0 && magnitude < digits.len() as i32 + 7 {
             self.push(digits);
@@ -128,8 +109,4 @@ fn millionths(size: f64) -> Option<u64> {
     let scaled = u128::from(mantissa) * u128::from(SCALE);
     let nearest = (scaled + (1 << (shift - 1))) >> shift;
     (scaled.abs_diff(nearest << shift) < u128::from(SCALE * 49 / 100)).then_some(nearest as u64)
-}
-
-fn split_at(text: &str, mark: u8) -> (&str, &str) {
-    text.bytes().position(|byte| byte == mark).map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }

@@ -1,6 +1,7 @@
 //! The Redis wire protocol: request parser and reply encoder. No I/O happens here.
 
 mod double;
+mod grisu;
 mod parser;
 mod reply;
 mod requests;

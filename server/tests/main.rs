@@ -9,6 +9,7 @@ mod keyspace;
 mod lists;
 mod process;
 mod protocol;
+mod sorted_sets;
 mod streams;
 mod support;
 mod transcripts;

@@ -27,11 +27,13 @@ transcripts! {
     expiry,
     hyperloglog,
     increx,
+    geo,
     keys,
     lcs,
     memory,
     lists,
     streams,
+    sorted_sets,
     strings,
 }
 

@@ -116,7 +116,9 @@ fn combine(cx: &mut Context<'_>, operation: Operation, output: Output) -> Outcom
     let (args, name) = (cx.args, cx.args.command().name);
     let first = if output == Output::Store { 3 } else { 2 };
     let count = match args.integer(first - 1)? {
-        ..1 => return Err(format!("ERR at least 1 input key is needed for '{name}' command").into()),
+        ..1 => {
+            return Err(format!("ERR at least 1 input key is needed for '{name}' command").into());
+        }
         count if count as usize > args.len() - first => return Err(Error::SYNTAX),
         count => count as usize,
     };

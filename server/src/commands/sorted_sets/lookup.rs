@@ -2,10 +2,11 @@
 
 use fastrand::Rng;
 use resp::DoubleText;
-use store::sorted_set::{Frozen, Order, Scored};
+use store::sorted_set::{Frozen, Order, Scored, SortedSet};
 
 use super::output::{Layout, score_or_null};
 use super::read;
+use crate::command::float::with_17_digits;
 use crate::command::prelude::*;
 use crate::commands::random::{Draw, Pool};
 use crate::commands::scan::{self, ScanOptions};
@@ -139,11 +140,20 @@ fn zscan(cx: &mut Context<'_>) -> Outcome {
         let cursor = set.scan(cursor, options.count, |member| {
             if options.matches(member.name) {
                 reply.bulk(member.name);
-                reply.bulk(DoubleText::new(member.score));
+                write_scanned_score(reply, set, member.score);
                 items += 2;
             }
         });
         (cursor, items)
     });
     Ok(())
+}
+
+/// A string in either protocol. From the large form Redis gives 17 digits, needed or not.
+fn write_scanned_score(reply: &mut Reply, set: SortedSet<'_>, score: f64) {
+    let is_spelled_alike = score.is_infinite() || (score.abs() < 1e17 && score.fract() == 0.0);
+    match set {
+        Value::Object(_) if !is_spelled_alike => reply.bulk(with_17_digits(score)),
+        _ => reply.bulk(DoubleText::new(score)),
+    }
 }

@@ -79,7 +79,11 @@ impl Layout {
 
     /// Returns how many it wrote.
     #[inline]
-    fn write_slice<'a>(self, reply: &mut Reply, members: impl Iterator<Item = Scored<'a>>) -> usize {
+    fn write_slice<'a>(
+        self,
+        reply: &mut Reply,
+        members: impl Iterator<Item = Scored<'a>>,
+    ) -> usize {
         let (full, mut written) = (reply.weight() + BYTES_AT_ONCE, 0);
         for member in members {
             self.write(reply, member);

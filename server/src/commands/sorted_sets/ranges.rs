@@ -31,11 +31,15 @@ pub fn commands() -> Vec<Command> {
         reader("zrangebyscore", |cx| range(cx, Some(By::Score), Some(Ascending)))
             .doc("1.0.5", COMPLEXITY, "Reads the members between two scores.")
             .deprecated("6.2.0", "`ZRANGE` with `BYSCORE`")
-            .syntax("key min:double max:double [WITHSCORES] [LIMIT (offset:integer count:integer)]"),
+            .syntax(
+                "key min:double max:double [WITHSCORES] [LIMIT (offset:integer count:integer)]",
+            ),
         reader("zrevrangebyscore", |cx| range(cx, Some(By::Score), Some(Descending)))
             .doc("2.2.0", COMPLEXITY, "Reads the members between two scores, highest first.")
             .deprecated("6.2.0", "`ZRANGE` with `BYSCORE` and `REV`")
-            .syntax("key max:double min:double [WITHSCORES] [LIMIT (offset:integer count:integer)]"),
+            .syntax(
+                "key max:double min:double [WITHSCORES] [LIMIT (offset:integer count:integer)]",
+            ),
         reader("zrangebylex", |cx| range(cx, Some(By::Name), Some(Ascending)))
             .doc("2.8.9", COMPLEXITY, "Reads the members between two names, given equal scores.")
             .deprecated("6.2.0", "`ZRANGE` with `BYLEX`")

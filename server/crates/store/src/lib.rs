@@ -4,6 +4,7 @@
 //! block holds the value too if that is small; a large value is an [`Object`]. An [`Entry`] reads a
 //! key and a [`Slot`] changes one. Each value type is a module of functions over those two.
 
+mod allocation;
 mod block;
 mod database;
 mod entry;

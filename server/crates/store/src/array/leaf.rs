@@ -6,8 +6,7 @@ use triomphe::Arc;
 
 use super::Edit;
 use super::slice::{COUNT_LIMIT, Header, Item, MOST_OVERHEAD, SIZE_LIMIT, Slice};
-
-const REFERENCE_COUNT: usize = size_of::<usize>();
+use crate::allocation::{REFERENCE_COUNT, rounded};
 
 #[derive(Clone)]
 pub struct Leaf {
@@ -106,12 +105,10 @@ impl Leaf {
     }
 }
 
-/// Takes the room that the allocator, with its four sizes to each doubling, gives anyway.
+/// A lone large element has no use for room to grow.
 #[inline]
 fn capacity(size: usize) -> usize {
-    let whole = size + REFERENCE_COUNT;
-    let step = if size > SIZE_LIMIT { 1 } else { (whole.next_power_of_two() / 8).max(16) };
-    ((whole + step - 1) & !(step - 1)) - REFERENCE_COUNT
+    if size > SIZE_LIMIT { size } else { rounded(size) }
 }
 
 fn fits(items: &[Item<'_>]) -> bool {

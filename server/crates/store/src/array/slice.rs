@@ -12,11 +12,12 @@
 use std::ops::Range;
 
 use super::Element;
+use crate::allocation::REFERENCE_COUNT;
 use crate::packed::{read_array, write_bytes};
 
 pub const HEADER_SIZE: usize = 13;
 /// The most bytes of a slice with several elements. A reference count brings it to 4 KB.
-pub const SIZE_LIMIT: usize = 4096 - size_of::<usize>();
+pub const SIZE_LIMIT: usize = 4096 - REFERENCE_COUNT;
 /// The most elements of a slice.
 pub const COUNT_LIMIT: usize = 1024;
 /// The most that the first two columns take for an element.

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
+use crate::allocation::{REFERENCE_COUNT, rounded};
+
 use super::run::{Counts, Edit, Run};
 use super::{Element, End};
 use crate::prefetch::{CACHE_LINE, prefetch, prefetch_bytes};
 
-const REFERENCE_COUNT: usize = size_of::<usize>();
 /// The most bytes of a run with several elements.
 pub const FULL: usize = 8192 - REFERENCE_COUNT;
 
@@ -136,12 +137,4 @@ impl Buffer {
         let used = self.used();
         &mut Arc::get_mut(&mut self.bytes).expect("a new buffer")[used]
     }
-}
-
-/// What the allocator gives for `size` bytes: it has four sizes to each doubling.
-#[inline]
-fn rounded(size: usize) -> usize {
-    let size = size + REFERENCE_COUNT;
-    let step = (size.next_power_of_two() / 8).max(16);
-    ((size + step - 1) & !(step - 1)) - REFERENCE_COUNT
 }

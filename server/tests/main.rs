@@ -7,6 +7,7 @@ mod clients;
 mod configuration;
 mod keyspace;
 mod lists;
+mod members;
 mod process;
 mod protocol;
 mod sorted_sets;

@@ -19,19 +19,21 @@ macro_rules! transcripts {
 
 // The names of the files, with `_` for `-`.
 transcripts! {
-    bitmaps,
     arrays,
+    bitmaps,
     blocking_lists,
     bloom,
     connection,
     expiry,
+    hashes,
     hyperloglog,
     increx,
     geo,
     keys,
     lcs,
-    memory,
     lists,
+    memory,
+    sets,
     streams,
     sorted_sets,
     strings,

@@ -4,6 +4,9 @@
 //! the hash stays due while there are more. Readers hide those, and a write reclaims the ones that
 //! it names, so that it replays alike where nothing expires.
 
+#[cfg(test)]
+mod tests;
+
 use store::packed::{items, push_item};
 use store::{Entry, Found, Key, Kind, Millis, Slot, hash, stream};
 
@@ -41,7 +44,12 @@ impl Keyspace {
     /// Deals with a key that is due, and finds what is left of it.
     #[cold]
     fn expire(&mut self, key: Key<'_>, found: Found) -> Option<Found> {
-        if !self.is_expired(self.database().entry(found)) {
+        let entry = self.database().entry(found);
+        if !self.is_expired(entry) {
+            // A second visit could take the last field of a key that the command has seen.
+            if entry.is_object() && std::mem::replace(&mut self.has_reclaimed, true) {
+                return Some(found);
+            }
             let now = self.now;
             if self.database().entry(found).kind() == Kind::Stream {
                 // Each server forgets a stream's idempotent ids by itself, and tells nobody.
@@ -137,6 +145,7 @@ impl Keyspace {
         let enough_fields = self.counts.expired_members + FIELDS_PER_SWEEP_STEP;
         for key in items(&names).map(Key::new) {
             if self.counts.expired_members < enough_fields {
+                self.has_reclaimed = false;
                 self.find_live(key);
                 self.effects.end_step();
             } else {

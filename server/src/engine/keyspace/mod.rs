@@ -35,6 +35,8 @@ pub struct Keyspace {
     now: Millis,
     /// The time in seconds, cut to the bits that a key has for it.
     access_clock: u32,
+    /// Whether a lookup in this step has reclaimed fields of a large hash.
+    has_reclaimed: bool,
     footprint: usize,
     changes: u64,
     pub counts: Counts,
@@ -54,6 +56,7 @@ impl Keyspace {
             selected: 0,
             now: 0,
             access_clock: 0,
+            has_reclaimed: false,
             changes: 0,
             counts: Counts::default(),
             effects: Effects::default(),
@@ -64,8 +67,10 @@ impl Keyspace {
         }
     }
 
+    /// Starts a step, during which no key vanishes of its own accord between two lookups.
     #[inline]
     pub(super) fn set_time(&mut self, now: Millis) {
+        self.has_reclaimed = false;
         if now != self.now {
             self.now = now;
             self.access_clock = (now / 1000) as u32 & ACCESS_CLOCK_MASK;

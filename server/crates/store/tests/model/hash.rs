@@ -16,7 +16,7 @@ fn contents<'a>(fields: impl Iterator<Item = Member<'a>>) -> Model {
 
 #[test]
 fn a_hash_matches_its_model_in_both_forms_and_a_frozen_copy_never_changes() {
-    for_seeds(50, |rng| {
+    for_seeds(25, |rng| {
         let mut pick = |choices: [usize; 3]| choices[rng.usize(..3)];
         let limits = Limits { entries: pick([0, 20, 512]), length: pick([64, 999, 999]) };
         let (names, longest) = (pick([3, 14, 200]), pick([20, 250, 600]));

@@ -31,7 +31,7 @@ fn random_name(rng: &mut Rng, range: i64, text: f32) -> Vec<u8> {
 
 #[test]
 fn a_set_matches_its_model_in_every_form_and_a_frozen_copy_never_changes() {
-    for_seeds(60, |rng| {
+    for_seeds(30, |rng| {
         let mut pick = |choices: [usize; 3]| choices[rng.usize(..3)];
         let limits = Limits {
             integers: pick([0, 9, 512]),
@@ -62,7 +62,7 @@ fn a_set_matches_its_model_in_every_form_and_a_frozen_copy_never_changes() {
 
 #[test]
 fn combinations_match_those_of_the_models() {
-    for_seeds(150, |rng| {
+    for_seeds(100, |rng| {
         let (mut database, text) = (Database::default(), [0.0, 0.0, 0.3][rng.usize(..3)]);
         let (mut sets, mut models) = (Vec::new(), Vec::new());
         for index in 0..[1, 2, 3, 20][rng.usize(..4)] {

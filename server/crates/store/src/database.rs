@@ -81,6 +81,7 @@ impl Database {
         self.deadlines.count
     }
 
+    /// Only hashes count: what expires in a stream is not its data.
     pub fn keys_with_member_deadline(&self) -> usize {
         self.with_member_deadline
     }

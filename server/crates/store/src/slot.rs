@@ -253,7 +253,8 @@ impl<'a> Slot<'a> {
     fn count_deadlines(&mut self, old: Option<Header>, new: Option<Header>) {
         let deadline = |header: Option<Header>| header?.deadline;
         let members = |header: Option<Header>| {
-            usize::from(header.is_some_and(|header| header.member_deadline.is_some()))
+            let hash = header.filter(|header| header.kind == Kind::Hash);
+            usize::from(hash.is_some_and(|hash| hash.member_deadline.is_some()))
         };
         let database = &mut *self.database;
         database.deadlines.replace(deadline(old), deadline(new));

@@ -203,20 +203,20 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn tally(mut self, limit: usize, budget: usize) -> Tally {
         let (mut entries, mut bytes) = (0, 0);
-        while let Some(block) = self.block {
+        while let Some(block) = self.block.filter(|_| entries < limit) {
             entries += match block.first_live() + block.live() == block.entries() {
                 true => self.places.len(),
                 false => self.places.clone().filter(|&at| block.is_live(at)).count(),
             };
-            if entries >= limit {
-                return Tally { entries: limit, rest: None };
-            }
+            entries = entries.min(limit);
             bytes += block.footprint();
             if bytes > budget {
                 let end = if self.span.reverse { 0 } else { block.entries() - 1 };
                 return Tally { entries, rest: Some(self.span.after(block.id(end))) };
             }
-            self.next_block(block);
+            if entries < limit {
+                self.next_block(block);
+            }
         }
         Tally { entries, rest: None }
     }

@@ -7,12 +7,13 @@ use std::sync::mpsc::{Sender, channel};
 
 use store::Garbage;
 
+use crate::observe::Total;
 use crate::process::{CpuList, threads};
 
 #[derive(Default)]
 struct Counts {
     received: AtomicU64,
-    freed: AtomicU64,
+    freed: Total,
 }
 
 /// The queue has no limit of its own: it holds only memory that was live a moment ago, and freeing
@@ -31,7 +32,7 @@ impl LazyFree {
         threads::spawn("lazy-free", cpus, move || {
             for item in garbage {
                 drop(item);
-                shared.freed.fetch_add(1, Relaxed);
+                shared.freed.add(1);
             }
         })?;
         Ok(Self { queue, counts })
@@ -43,10 +44,14 @@ impl LazyFree {
     }
 
     pub fn freed(&self) -> u64 {
-        self.counts.freed.load(Relaxed)
+        self.counts.freed.get()
+    }
+
+    pub fn reset_count(&self) {
+        self.counts.freed.reset();
     }
 
     pub fn pending(&self) -> u64 {
-        self.counts.received.load(Relaxed).saturating_sub(self.freed())
+        self.counts.received.load(Relaxed).saturating_sub(self.counts.freed.counter.get())
     }
 }

@@ -6,12 +6,14 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::Range;
+use std::sync::Arc;
 
 use resp::{Arguments, Mark, Reply, Requests};
 use ring::Socket;
 use store::Key;
 
 use crate::command::{Command, Registry};
+use crate::observe::Counter;
 
 /// The buffer space that a recycled batch or outbox keeps.
 pub const RETAINED_BYTES: usize = 256 * 1024;
@@ -146,13 +148,34 @@ impl Batch {
 pub struct Profile {
     pub authenticated: bool,
     pub database: u32,
+    pub class: Class,
+}
+
+/// Decides a client's output limit. Only a normal client is closed for being idle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Class {
+    #[default]
+    Normal,
+    Monitor,
+    Subscriber,
+}
+
+/// A connection's figures, kept by its I/O loop for CLIENT LIST.
+#[derive(Debug, Default)]
+pub struct Gauges {
+    pub bytes_in: Counter,
+    pub bytes_out: Counter,
+    /// Bytes that wait to be executed, and to be sent.
+    pub input: Counter,
+    pub output: Counter,
+    pub output_pieces: Counter,
 }
 
 /// What the I/O side does with a connection once it has queued a delivery's bytes.
 #[derive(Debug)]
 pub enum Action {
     Nothing,
-    Adopt(Socket, Profile),
+    Adopt(Socket, Profile, Arc<Gauges>),
     /// The run is finished: send the next.
     Ready(Profile),
     /// The run is held up by a command that waits.
@@ -161,6 +184,8 @@ pub enum Action {
     Yield,
     /// Close once the output is sent.
     Finish,
+    /// Close now.
+    Close,
 }
 
 pub struct Delivery {
@@ -188,6 +213,10 @@ impl Outbox {
             }
             _ => self.deliveries.push(Delivery { client, end, action }),
         }
+    }
+
+    pub fn drop_undelivered(&mut self) {
+        self.reply.rewind(self.deliveries.last().map_or_else(Mark::default, |last| last.end));
     }
 
     pub fn is_empty(&self) -> bool {

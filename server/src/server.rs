@@ -12,7 +12,7 @@ use crate::commands;
 use crate::config::{Config, IoThreads, Loaded, SetError};
 use crate::engine::{Clock, Engine, Host};
 use crate::lazy_free::LazyFree;
-use crate::mail::Batch;
+use crate::mail::{Batch, Outbox};
 use crate::net::{self, Listeners, Network, Shared};
 use crate::process::{self, PidFile, allocator, logging, signals, threads};
 
@@ -119,6 +119,15 @@ impl Host for Surroundings {
 
     fn backend(&self) -> Backend {
         self.backend
+    }
+
+    fn send(&mut self, outboxes: &mut [Outbox]) {
+        self.network.send(outboxes);
+        self.network.wait(Duration::ZERO);
+    }
+
+    fn receive(&mut self, io_loop: usize, batch: &mut Batch) -> bool {
+        self.network.receive(io_loop, batch)
     }
 
     fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), SetError> {

@@ -113,6 +113,22 @@ impl<'a> Args<'a> {
         )
     }
 
+    /// True for the word `yes`, false for `no`, and `None` for any other.
+    pub fn either(&self, index: usize, yes: &str, no: &str) -> Option<bool> {
+        let is = |word: &str| self.at(index).eq_ignore_ascii_case(word.as_bytes());
+        (is(yes) || is(no)).then(|| is(yes))
+    }
+
+    /// For a subcommand with a number of arguments that its arity cannot rule out.
+    pub fn subcommand_error(&self) -> Error {
+        let advice = format!("'. Try {} HELP.", String::from_utf8_lossy(&self.word(0)));
+        Error::quoting(
+            "ERR unknown subcommand or wrong number of arguments for '",
+            self.at(1),
+            &advice,
+        )
+    }
+
     pub fn arity_error(&self) -> Error {
         Error::arity(self.command().name)
     }

@@ -8,7 +8,7 @@ use store::{Kind, Millis};
 
 use super::Args;
 use crate::config::Config;
-use crate::engine::{Client, Engine, Host, Keyspace, Rewrite};
+use crate::engine::{Client, Engine, Host, Keyspace, Origin, Rewrite};
 use crate::mail::ClientKey;
 
 /// For commands that work on data. The fields can be borrowed separately, so a handler can reply
@@ -101,10 +101,19 @@ pub struct Control<'a> {
     pub engine: &'a mut Engine,
     pub host: &'a mut dyn Host,
     pub client_key: ClientKey,
+    pub origin: Origin,
 }
 
 impl Control<'_> {
     pub fn client(&mut self) -> &mut Client {
         &mut self.engine.clients[self.client_key]
+    }
+
+    /// Closes a connection: another at once, and this one after its reply.
+    pub fn kill(&mut self, victim: ClientKey) {
+        match victim == self.client_key {
+            true => self.client().closing = true,
+            false => self.engine.kill(victim),
+        }
     }
 }

@@ -28,6 +28,18 @@ bitflags! {
         const NO_MULTI = 1 << 16;
         const MOVABLEKEYS = 1 << 17;
         const ALLOW_BUSY = 1 << 18;
+
+        // COMMAND does not show these.
+        /// Not a write, but it can have effects, so it waits during a pause of writes.
+        const MAY_REPLICATE = 1 << 24;
+        /// Runs at once inside MULTI.
+        const NOT_QUEUED = 1 << 25;
+        /// Allowed to a subscribed RESP2 client.
+        const WHILE_SUBSCRIBED = 1 << 26;
+        /// Its replies are pushes, which CLIENT REPLY does not silence.
+        const ALWAYS_REPLIES = 1 << 27;
+        /// Behind `enable-debug-command`.
+        const PROTECTED = 1 << 28;
     }
 
     /// ACL categories, in the order that COMMAND gives.
@@ -59,6 +71,12 @@ bitflags! {
     }
 }
 
+impl Flags {
+    pub fn shown(self) -> Self {
+        self & Self::from_bits_retain(Self::MAY_REPLICATE.bits() - 1)
+    }
+}
+
 pub mod flags {
     use super::Flags;
 
@@ -68,6 +86,7 @@ pub mod flags {
     shorthands!(
         WRITE READONLY DENYOOM ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE SKIP_MONITOR
         SKIP_SLOWLOG FAST NO_AUTH NO_MANDATORY_KEYS NO_ASYNC_LOADING NO_MULTI ALLOW_BUSY
+        MAY_REPLICATE NOT_QUEUED WHILE_SUBSCRIBED ALWAYS_REPLIES PROTECTED
     );
 }
 
@@ -81,6 +100,9 @@ pub enum Handler {
 
 /// The index and use of each key in a request, for commands whose key specs cannot say.
 pub type KeyFinder = fn(Arguments<'_>) -> Vec<(usize, KeyFlags)>;
+
+/// Whether the argument at an index of a request is a password.
+pub type SecretFinder = fn(Arguments<'_>, usize) -> bool;
 
 #[derive(Clone, Copy, Default)]
 pub struct Docs {
@@ -113,6 +135,7 @@ pub struct Command {
     pub categories: Category,
     pub key_specs: Vec<KeySpec>,
     pub key_finder: Option<KeyFinder>,
+    pub secret_finder: Option<SecretFinder>,
     pub tips: &'static [&'static str],
     pub subcommands: Vec<Command>,
     pub docs: Docs,
@@ -161,6 +184,10 @@ impl Command {
         Self { key_finder: Some(finder), ..self }
     }
 
+    pub fn secrets(self, finder: SecretFinder) -> Self {
+        Self { secret_finder: Some(finder), ..self }
+    }
+
     /// The argument that is looked up inside the first key, so that it is prefetched too.
     pub fn member(self, index: u8) -> Self {
         Self { first_member: index, ..self }
@@ -205,6 +232,14 @@ impl Command {
     pub fn accepts(&self, words: usize) -> bool {
         words == self.arity as usize
             || (self.arity < 0 && words >= self.arity.unsigned_abs() as usize)
+    }
+
+    /// A request's words as they may be shown or logged.
+    pub fn redacted<'a>(&self, request: Arguments<'a>) -> impl Iterator<Item = &'a [u8]> {
+        let is_secret =
+            move |index| self.secret_finder.is_some_and(|finder| finder(request, index));
+        (0..request.len())
+            .map(move |index| if is_secret(index) { b"(redacted)" } else { request.at(index) })
     }
 
     /// The command as a person would write it, such as `GETRANGE key start end`.

@@ -28,4 +28,7 @@ pub mod prelude {
         integer,
     };
     pub use crate::engine::{Change, Class};
+
+    /// The tips of a command that a cluster client sends to every node.
+    pub const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 }

@@ -72,7 +72,7 @@ fn word(rest: &mut &'static str) -> Argument {
     *rest = &rest[end..];
     if word.contains(char::is_lowercase) {
         let (name, kind) =
-            word.split_once(':').unwrap_or((word, if word == "key" { word } else { "string" }));
+            word.rsplit_once(':').unwrap_or((word, if word == "key" { word } else { "string" }));
         assert!(KINDS.contains(&kind), "unknown type in {word:?}");
         return Argument { name: name.into(), kind, ..Argument::default() };
     }

@@ -4,18 +4,19 @@ use resp::Protocol;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::introspection::help;
+use super::client::label;
 use crate::command::Flags;
 use crate::command::prelude::*;
 use crate::config::REDIS_VERSION;
+use crate::engine::Modes;
 
 const ANY_TIME: Flags = NOSCRIPT.union(LOADING).union(STALE);
 const HANDSHAKE: Flags = ANY_TIME.union(FAST).union(NO_AUTH).union(ALLOW_BUSY);
-const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
+const WAY_OUT: Flags = HANDSHAKE.union(NOT_QUEUED).union(WHILE_SUBSCRIBED);
 
 pub fn family() -> Family {
     let commands = vec![
-        Command::control("ping", -1, FAST, ping)
+        Command::control("ping", -1, FAST | WHILE_SUBSCRIBED, ping)
             .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
             .doc("1.0.0", "O(1)", "Checks that the server answers.")
             .syntax("[message]"),
@@ -26,46 +27,32 @@ pub fn family() -> Family {
             .doc("1.0.0", "O(1)", "Switches the connection to another database.")
             .syntax("index:integer"),
         Command::control("auth", -2, HANDSHAKE, auth)
+            .secrets(|_, index| index > 0)
             .doc("1.0.0", "O(1)", "Logs the connection in.")
             .syntax("[username] password"),
         Command::control("hello", -1, HANDSHAKE, hello)
+            .secrets(|request, index| {
+                (index.saturating_sub(2)..index).any(|at| request[at].eq_ignore_ascii_case(b"AUTH"))
+            })
             .doc("6.0.0", "O(1)", "Chooses the protocol, and describes the server.")
             .syntax("[(protover:integer [AUTH (username password)] [SETNAME clientname])]"),
-        Command::control("reset", 1, HANDSHAKE, reset).doc(
+        Command::control("reset", 1, WAY_OUT, reset).doc(
             "6.2.0",
             "O(1)",
             "Puts the connection back as it was when it opened.",
         ),
-        Command::control("quit", -1, HANDSHAKE, quit)
+        Command::control("quit", -1, WAY_OUT, quit)
             .doc("1.0.0", "O(1)", "Has the server close the connection.")
             .deprecated("7.2.0", "closing the connection"),
-        Command::container("client", "2.4.0", "Shows and changes connections.").subcommands([
-            Command::control("client|id", 2, ANY_TIME, client_id).doc(
-                "5.0.0",
-                "O(1)",
-                "Gives the connection's number, which is never reused.",
-            ),
-            Command::control("client|getname", 2, ANY_TIME, client_getname).doc(
-                "2.6.9",
-                "O(1)",
-                "Gives the connection's name.",
-            ),
-            Command::control("client|setname", 3, ANY_TIME, client_setname)
-                .tips(EVERY_NODE)
-                .doc("2.6.9", "O(1)", "Names the connection.")
-                .syntax("connection-name"),
-            Command::control("client|setinfo", 4, ANY_TIME, client_setinfo)
-                .tips(EVERY_NODE)
-                .doc("7.2.0", "O(1)", "Records which client library uses the connection.")
-                .syntax("<LIB-NAME libname|LIB-VER libver>"),
-            help("client|help", "5.0.0"),
-        ]),
     ];
     Family { group: "connection", category: Category::CONNECTION, commands }
 }
 
 fn ping(cx: &mut Control<'_>) -> Outcome {
+    // A subscribed RESP2 client reads everything as a message.
+    let as_message = cx.client().modes.contains(Modes::SUBSCRIBED) && !cx.reply.is_resp3();
     match cx.args.len() {
+        1 | 2 if as_message => cx.reply.bulks([b"pong", cx.args.get(1).unwrap_or_default()]),
         1 => cx.reply.raw(b"+PONG\r\n"),
         2 => cx.reply.argument(*cx.args, 1),
         _ => return Err(cx.args.arity_error()),
@@ -163,7 +150,7 @@ fn hello(cx: &mut Control<'_>) -> Outcome {
     reply.set_protocol(protocol);
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|text| reply.bulk(text));
-    reply.count(if reply.is_resp3() { 3 } else { 2 });
+    reply.count(protocol.version());
     reply.bulk("id");
     reply.integer(id as i64);
     ["mode", "standalone", "role", "master", "modules"].iter().for_each(|text| reply.bulk(text));
@@ -172,59 +159,13 @@ fn hello(cx: &mut Control<'_>) -> Outcome {
 }
 
 fn reset(cx: &mut Control<'_>) -> Outcome {
-    let is_open = cx.engine.executor.config.requirepass.is_empty();
-    let client = cx.client();
-    (client.database, client.protocol, client.authenticated) = (0, Protocol::Resp2, is_open);
-    client.labels.name = Vec::new();
+    cx.engine.reset(cx.client_key);
     cx.reply.simple("RESET");
     Ok(())
 }
 
 fn quit(cx: &mut Control<'_>) -> Outcome {
     cx.client().closing = true;
-    cx.reply.ok();
-    Ok(())
-}
-
-/// Labels are printed in space-separated lists, so they hold only visible characters.
-fn label(what: &[u8], text: &[u8]) -> Outcome<Vec<u8>> {
-    if !text.iter().all(u8::is_ascii_graphic) {
-        return Err(Error::quoting(
-            "ERR ",
-            what,
-            " cannot contain spaces, newlines or special characters.",
-        ));
-    }
-    Ok(text.to_vec())
-}
-
-fn client_id(cx: &mut Control<'_>) -> Outcome {
-    let id = cx.client().id;
-    cx.reply.integer(id as i64);
-    Ok(())
-}
-
-fn client_getname(cx: &mut Control<'_>) -> Outcome {
-    let name = &cx.engine.clients[cx.client_key].labels.name;
-    cx.reply.bulk_or_null((!name.is_empty()).then_some(name));
-    Ok(())
-}
-
-fn client_setname(cx: &mut Control<'_>) -> Outcome {
-    cx.client().labels.name = label(b"Client names", cx.args.at(2))?;
-    cx.reply.ok();
-    Ok(())
-}
-
-fn client_setinfo(cx: &mut Control<'_>) -> Outcome {
-    let args = cx.args;
-    let labels = &mut cx.client().labels;
-    let field = match &*args.word(2) {
-        b"LIB-NAME" => &mut labels.library,
-        b"LIB-VER" => &mut labels.library_version,
-        _ => return Err(Error::quoting("ERR Unrecognized option '", args.at(2), "'")),
-    };
-    *field = label(args.at(2), args.at(3))?;
     cx.reply.ok();
     Ok(())
 }

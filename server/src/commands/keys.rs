@@ -27,8 +27,11 @@ pub fn family() -> Family {
             count(cx, |keys, key| keys.inspect(key).is_some())
         })
         .doc("1.0.0", "O(1) per key", "Counts how many of the given keys exist."),
-        on_each("touch", READONLY | FAST, RO, |cx| count(cx, |keys, key| keys.read(key).is_some()))
-            .doc("3.2.1", "O(1) per key", "Marks keys as just used, and counts those that exist."),
+        on_each("touch", READONLY | FAST, RO, |cx| count(cx, Keyspace::touch)).doc(
+            "3.2.1",
+            "O(1) per key",
+            "Marks keys as just used, and counts those that exist.",
+        ),
         Command::data("type", 2, READONLY | FAST, type_of)
             .key(1, RO)
             .doc("1.0.0", "O(1)", "Names the type of a key's value.")
@@ -207,9 +210,13 @@ fn scan(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn randomkey(cx: &mut Context<'_>) -> Outcome {
-    // Each expired pick is removed, so this ends.
+    // An expired pick is removed, unless the data must stay still: then any pick has to do.
+    const TRIES_WHILE_STILL: usize = 100;
+    let (mut tries, keys) = (0, cx.keys.database().len());
     while let Some(name) = cx.keys.database().random(cx.rng).map(|entry| entry.key().to_vec()) {
-        if cx.keys.peek(Key::new(&name)).is_some() {
+        tries += 1;
+        let is_live = cx.keys.peek(Key::new(&name)).is_some();
+        if is_live || (tries == TRIES_WHILE_STILL && cx.keys.database().len() == keys) {
             cx.reply.bulk(name);
             return Ok(());
         }

@@ -3,8 +3,10 @@
 mod arrays;
 mod bitmaps;
 mod bloom;
+mod client;
 mod connection;
 mod deadline;
+mod debug;
 mod expiry;
 mod geo;
 mod hashes;
@@ -17,6 +19,7 @@ mod memory;
 mod multi_pop;
 mod object;
 mod random;
+mod pubsub;
 mod ranks;
 mod scan;
 mod server;
@@ -24,6 +27,7 @@ mod sets;
 mod sorted_sets;
 mod streams;
 mod strings;
+mod transactions;
 
 use crate::command::Family;
 
@@ -44,7 +48,11 @@ pub fn all() -> Vec<Family> {
         expiry::family(),
         object::family(),
         memory::family(),
+        transactions::family(),
+        pubsub::family(),
         connection::family(),
+        client::family(),
+        debug::family(),
         server::family(),
         introspection::family(),
     ]

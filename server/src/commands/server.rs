@@ -5,7 +5,7 @@ use tracing::info;
 use super::introspection::help;
 use crate::command::Flags;
 use crate::command::prelude::*;
-use crate::config::Access;
+use crate::engine::Stats;
 use crate::observe;
 
 const OPERATOR: Flags = ADMIN.union(NOSCRIPT).union(LOADING).union(STALE);
@@ -62,9 +62,12 @@ pub fn family() -> Family {
                 )
                 .syntax("parameter..."),
             Command::control("config|set", -4, OPERATOR, config_set)
-                .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
+                .tips(EVERY_NODE)
                 .doc("2.0.0", "O(N) in the directives", "Changes directives, all or none.")
                 .syntax("(parameter value)..."),
+            Command::control("config|resetstat", 2, OPERATOR, config_resetstat)
+                .tips(EVERY_NODE)
+                .doc("2.0.0", "O(1)", "Sets the counters of INFO back to zero."),
             help("config|help", "5.0.0"),
         ]),
     ];
@@ -120,6 +123,9 @@ fn shutdown(cx: &mut Control<'_>) -> Outcome {
     {
         return Err(Error::SYNTAX);
     }
+    if let Some(refusal) = cx.engine.busy_refusal().filter(|_| no_save + abort == 0) {
+        return Err(refusal);
+    }
     if abort > 0 {
         return Err(Error::new("ERR No shutdown in progress."));
     }
@@ -150,12 +156,21 @@ fn config_set(cx: &mut Control<'_>) -> Outcome {
     }
     let is_local = cx.client().peer.is_local();
     let config = &mut cx.engine.executor.config;
-    let access = config.enable_protected_configs;
-    let may_set_protected = access == Access::Yes || (access == Access::Local && is_local);
+    let may_set_protected = config.enable_protected_configs.allows(is_local);
     let pairs: Vec<_> = cx.args.tail(2).pairs().collect();
     let changed = config.with(&pairs, may_set_protected);
     let applied = changed.and_then(|new| cx.host.reconfigure(config, &new).map(|()| new));
     *config = applied.map_err(|error| error.to_string())?;
+    cx.engine.update_journal();
+    cx.reply.ok();
+    Ok(())
+}
+
+fn config_resetstat(cx: &mut Control<'_>) -> Outcome {
+    cx.engine.executor.stats = Stats::new(cx.engine.registry);
+    cx.engine.executor.keyspace.counts = Default::default();
+    cx.engine.samples().reset();
+    cx.host.shared().reset_counts();
     cx.reply.ok();
     Ok(())
 }

@@ -19,6 +19,7 @@ pub use command_line::from_command_line;
 pub use directive::is_sensitive;
 pub use load::{LoadError, Loaded};
 pub use runtime::SetError;
+pub use syntax::EventClasses;
 pub use table::Config;
 pub use values::*;
 

@@ -27,7 +27,6 @@ type Word = &'static str;
 
 const ACL: &str = "ACL users";
 const CLUSTER: &str = "cluster mode";
-const DEBUG: &str = "the DEBUG command";
 const DEFRAG: &str = "active defragmentation";
 const EVICTION: &str = "eviction";
 const LATENCY: &str = "latency monitoring";
@@ -74,10 +73,7 @@ directives! {
         client_query_buffer_limit: u64 = "1gb", REQUEST_SIZE, Works;
         /// Unsent replies that get a client closed.
         client_output_buffer_limit: OutputLimits = "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
-            LimitsByClass,
-            NotBuiltUnless("output buffer limits", "normal 0 0 0, and any limit for other classes",
-                |c| c.client_output_buffer_limit.normal.hard_bytes == 0
-                    && c.client_output_buffer_limit.normal.soft_bytes == 0);
+            LimitsByClass, Works;
         /// A firewall mark for the server's sockets.
         socket_mark_id: u32 = "0", Integer(0, u32::MAX as i128), NotBuilt("socket marks"), IMMUTABLE;
         /// Connections accepted in one turn of the loop.
@@ -118,7 +114,7 @@ directives! {
         /// Which clients may change protected directives.
         enable_protected_configs: Access = "no", Variant, Works, IMMUTABLE;
         /// Which clients may use DEBUG.
-        enable_debug_command: Access = "no", Variant, Tunes(DEBUG), IMMUTABLE;
+        enable_debug_command: Access = "no", Variant, Works, IMMUTABLE;
         /// Which clients may use MODULE.
         enable_module_command: Access = "no", Variant, Tunes(MODULES), IMMUTABLE;
         /// Defines a user.
@@ -525,9 +521,11 @@ directives! {
         /// Whether scripts replicate as their effects, before Redis 7.
         lua_replicate_commands: Bytes = "", Text, OBSOLETE, FILE_ONLY;
         /// The changes to keys that are published.
-        notify_keyspace_events: Bytes = "", EVENT_CLASSES, NotBuilt("keyspace events");
+        notify_keyspace_events: EventClasses = "", EventLetters,
+            NotBuiltUnless("subkey events", "any letters but S, T, I and V",
+                |c| !c.notify_keyspace_events.intersects(EventClasses::SUBKEYS));
         /// Keys remembered for clients' caches.
-        tracking_table_max_keys: u64 = "1000000", LONG_COUNT, Tunes("client-side caching");
+        tracking_table_max_keys: u64 = "1000000", LONG_COUNT, Works;
     }
 
     "Diagnosis" {

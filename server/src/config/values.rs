@@ -121,3 +121,9 @@ pub struct Primary {
 
 /// The arguments of each line, for a directive that may stand many times.
 pub type Lines = Vec<Vec<Vec<u8>>>;
+
+impl Access {
+    pub fn allows(self, client_is_local: bool) -> bool {
+        self == Self::Yes || (self == Self::Local && client_is_local)
+    }
+}

@@ -1,9 +1,12 @@
 //! Clients arriving and leaving.
 
+use std::os::fd::AsRawFd;
+
+use resp::Protocol;
 use ring::Socket;
 use tracing::debug;
 
-use super::Engine;
+use super::{Engine, Modes};
 use crate::mail::{Action, ClientKey, Peer};
 
 const TOO_MANY: &str = "ERR max number of clients reached";
@@ -22,10 +25,11 @@ impl Engine {
         } else {
             (config.protected_mode && is_open && !peer.is_local()).then_some(PROTECTED)
         };
-        let key = self.clients.add(peer, is_open);
+        let key = self.clients.add(peer, socket.as_raw_fd(), self.executor.clock.ticks());
         let client = &mut self.clients[key];
+        client.authenticated = is_open;
         let outbox = &mut self.outboxes[client.io_loop];
-        outbox.deliver(key, Action::Adopt(socket, client.profile()));
+        outbox.deliver(key, Action::Adopt(socket, client.profile(), client.gauges.clone()));
         match refusal {
             None => {
                 stats.connections_received += 1;
@@ -33,9 +37,8 @@ impl Engine {
             }
             Some(error) => {
                 stats.connections_rejected += 1;
-                client.closing = true;
                 outbox.reply.error(error);
-                outbox.deliver(key, Action::Finish);
+                self.disconnect(key, Action::Finish);
             }
         }
     }
@@ -44,22 +47,53 @@ impl Engine {
     pub(super) fn end_input(&mut self, key: ClientKey) {
         self.clients[key].input_ended = true;
         if self.unblock(key).is_some() {
-            self.disconnect(key);
+            self.disconnect(key, Action::Finish);
         }
     }
 
-    /// Closes the connection once the replies so far are sent.
-    pub(super) fn disconnect(&mut self, key: ClientKey) {
-        let client = &mut self.clients[key];
-        (client.closing, client.backlog) = (true, None);
-        self.outbox_of(key).deliver(key, Action::Finish);
+    /// Closes another client's connection at once. Call it between replies of the current client.
+    pub fn kill(&mut self, key: ClientKey) {
+        self.disconnect(key, Action::Close);
+    }
+
+    /// Ends all that the client has going on, and has its I/O loop close the socket.
+    pub(super) fn disconnect(&mut self, key: ClientKey, how: Action) {
+        self.release(key);
+        self.outbox_of(key).deliver(key, how);
     }
 
     pub(super) fn forget(&mut self, key: ClientKey) {
         debug!("Closed {}", self.clients[key].peer);
-        self.unblock(key);
-        self.abandon_job(key);
-        self.runnable.retain(|&runnable| runnable != key);
+        self.release(key);
         self.clients.remove(key);
+    }
+
+    fn release(&mut self, key: ClientKey) {
+        let client = &mut self.clients[key];
+        client.closing = true;
+        if client.backlog.take().is_some() {
+            self.unblock(key);
+            self.abandon_job(key);
+            self.runnable.retain(|&other| other != key);
+            self.pause.iter_mut().for_each(|pause| pause.held.retain(|&other| other != key));
+        }
+        self.leave_modes(key);
+        self.clients.unlist(key);
+    }
+
+    fn leave_modes(&mut self, key: ClientKey) {
+        self.discard_transaction(key);
+        self.pubsub.unsubscribe_all(&mut self.clients, key);
+        self.stop_tracking(key);
+        self.monitors.retain(|&monitor| monitor != key);
+        self.clients[key].modes = Modes::empty();
+    }
+
+    /// Puts a connection back as it was when it opened.
+    pub fn reset(&mut self, key: ClientKey) {
+        self.leave_modes(key);
+        let client = &mut self.clients[key];
+        (client.database, client.protocol, client.labels.name) = (0, Protocol::Resp2, Vec::new());
+        client.authenticated = self.executor.config.requirepass.is_empty();
     }
 }

@@ -52,6 +52,7 @@ impl Engine {
             return Duration::ZERO;
         }
         let next = self.background.next_beat.min(self.waits.next_deadline().unwrap_or(Ticks::MAX));
+        let next = next.min(self.pause.as_ref().map_or(Ticks::MAX, |pause| pause.until));
         let clock = &self.executor.clock;
         clock.duration_of(next.saturating_sub(clock.ticks()))
     }
@@ -59,6 +60,9 @@ impl Engine {
     pub fn work_in_background(&mut self, host: &mut dyn Host) {
         self.executor.clock.advance();
         self.time_out_blocked_clients();
+        if self.pause.as_ref().is_some_and(|pause| pause.until <= self.executor.clock.ticks()) {
+            self.unpause();
+        }
         let clock = &self.executor.clock;
         if clock.ticks() >= self.background.next_beat {
             self.background.next_beat = clock.ticks() + clock.ticks_in(BEAT);
@@ -71,7 +75,7 @@ impl Engine {
             self.run_slice();
         }
         self.background.last_slice = self.executor.clock.ticks();
-        self.run_backlogs(host);
+        self.work_through_batch(host);
     }
 
     /// A slice lasts as long as the batches before it did, so that upkeep keeps pace with them.
@@ -83,7 +87,10 @@ impl Engine {
         while self.executor.clock.ticks() < end {
             if self.background.tidying {
                 self.executor.keyspace.set_time(self.executor.clock.now());
-                self.background.tidying = self.executor.keyspace.tidy();
+                let limit = self.executor.config.tracking_table_max_keys;
+                let trimmed = self.tracking.trim(&mut self.clients, limit, &mut self.executor.rng);
+                self.background.tidying = trimmed || self.executor.keyspace.tidy();
+                self.announce_changes(None);
             }
             let stepped = self.step_job();
             if self.executor.keyspace.has_ready_keys() {

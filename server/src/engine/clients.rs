@@ -1,11 +1,21 @@
-//! Each client's state on the main thread.
+//! Each client's state on the main thread, and its inbox of messages that it did not ask for.
 
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut, Range};
+use std::sync::Arc;
 
-use resp::Protocol;
+use bitflags::bitflags;
+use resp::{Protocol, Reply};
 use slab::Slab;
 
-use crate::mail::{ClientKey, Peer, Profile, Work};
+use super::Ticks;
+use super::pubsub::Subscriptions;
+use super::tracking::TrackingMode;
+use super::transaction::{Transaction, Watched};
+use crate::command::Command;
+use crate::mail::{Action, Class, ClientKey, Gauges, Outbox, Peer, Profile, Work};
+
+const RETAINED_INBOX: usize = 16 * 1024;
 
 /// The rest of a run, copied out of its batch because its client has to wait.
 #[derive(Default)]
@@ -30,30 +40,81 @@ pub struct Labels {
     pub library_version: Vec<u8>,
 }
 
+bitflags! {
+    /// What sets a client apart from a plain one, so that a plain one costs a single test.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Modes: u16 {
+        const QUEUEING = 1 << 0;
+        const SUBSCRIBED = 1 << 1;
+        const TRACKING = 1 << 2;
+        const MONITORING = 1 << 3;
+        const NO_REPLIES = 1 << 4;
+        /// Set by CLIENT REPLY SKIP, and turned into `SKIP_REPLY` for the command after it.
+        const SKIP_NEXT_REPLY = 1 << 5;
+        const SKIP_REPLY = 1 << 6;
+        const NO_TOUCH = 1 << 7;
+        const NO_EVICT = 1 << 8;
+    }
+}
+
 pub struct Client {
-    pub id: u64,
     pub database: u32,
     pub protocol: Protocol,
+    pub modes: Modes,
     pub authenticated: bool,
     /// Set to close the connection after the current reply. Nothing more of it is executed.
     pub closing: bool,
-    pub peer: Peer,
-    pub labels: Labels,
+    pub last_command: Option<&'static Command>,
+    pub last_active: Ticks,
+    pub commands: u64,
     /// The number of its I/O loop.
-    pub(super) io_loop: usize,
+    pub io_loop: usize,
+    pub(super) has_messages: bool,
     pub(super) input_ended: bool,
     pub(super) backlog: Option<Box<Backlog>>,
+    pub transaction: Option<Box<Transaction>>,
+    pub watched: Watched,
+    pub subscriptions: Subscriptions,
+    pub tracking: Option<Box<TrackingMode>>,
+    inbox: Reply,
+    pub id: u64,
+    pub peer: Peer,
+    pub descriptor: i32,
+    pub connected: Ticks,
+    pub labels: Labels,
+    pub gauges: Arc<Gauges>,
 }
 
 impl Client {
     #[inline]
     pub(super) fn profile(&self) -> Profile {
-        Profile { authenticated: self.authenticated, database: self.database }
+        Profile { authenticated: self.authenticated, database: self.database, class: self.class() }
+    }
+
+    #[inline]
+    pub fn class(&self) -> Class {
+        match self.modes {
+            modes if modes.contains(Modes::SUBSCRIBED) => Class::Subscriber,
+            modes if modes.contains(Modes::MONITORING) => Class::Monitor,
+            _ => Class::Normal,
+        }
+    }
+
+    /// The client that gets this one's invalidations: 0 for itself, and -1 if it is not tracking.
+    pub fn redirect_id(&self) -> i64 {
+        self.tracking.as_ref().map_or(-1, |mode| mode.redirect.unwrap_or(0) as i64)
+    }
+
+    pub(super) fn is_muted(&self) -> bool {
+        self.modes.intersects(Modes::NO_REPLIES | Modes::SKIP_NEXT_REPLY | Modes::SKIP_REPLY)
     }
 }
 
 pub struct Clients {
     slab: Slab<Client>,
+    /// Leaves out those that are disconnected and only wait for their socket to close.
+    by_id: BTreeMap<u64, ClientKey>,
+    with_messages: Vec<ClientKey>,
     /// Clients on each I/O loop.
     loads: Vec<usize>,
     last_id: u64,
@@ -61,34 +122,102 @@ pub struct Clients {
 
 impl Clients {
     pub(super) fn new(io_loops: usize) -> Self {
-        Self { slab: Slab::new(), loads: vec![0; io_loops], last_id: 0 }
+        Self {
+            slab: Slab::new(),
+            by_id: BTreeMap::new(),
+            with_messages: Vec::new(),
+            loads: vec![0; io_loops],
+            last_id: 0,
+        }
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
-        self.slab.len()
+        self.by_id.len()
     }
 
     pub fn per_io_loop(&self) -> &[usize] {
         &self.loads
     }
 
+    pub fn with_id(&self, id: u64) -> Option<ClientKey> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (ClientKey, &Client)> {
+        self.by_id.values().map(|&key| (key, &self[key]))
+    }
+
+    /// Where to encode a push or a monitor line for a client, in its protocol. The message leaves
+    /// between two of the client's replies, never inside one.
+    #[inline]
+    pub fn inbox(&mut self, key: ClientKey) -> &mut Reply {
+        let client = &mut self.slab[key.index()];
+        if !std::mem::replace(&mut client.has_messages, true) {
+            self.with_messages.push(key);
+        }
+        client.inbox.set_protocol(client.protocol);
+        &mut client.inbox
+    }
+
+    /// Moves a client's messages to the end of its replies so far.
+    #[inline]
+    pub(super) fn post(&mut self, key: ClientKey, outboxes: &mut [Outbox]) {
+        let client = &mut self.slab[key.index()];
+        if client.has_messages {
+            client.has_messages = false;
+            let outbox = &mut outboxes[client.io_loop];
+            outbox.reply.append(&mut client.inbox);
+            outbox.deliver(key, Action::Nothing);
+            client.inbox.clear(RETAINED_INBOX);
+        }
+    }
+
+    pub(super) fn post_all(&mut self, outboxes: &mut [Outbox]) {
+        while let Some(key) = self.with_messages.pop() {
+            if self.slab.contains(key.index()) {
+                self.post(key, outboxes);
+            }
+        }
+    }
+
     /// The client goes to the I/O loop that has the fewest.
-    pub(super) fn add(&mut self, peer: Peer, authenticated: bool) -> ClientKey {
+    pub(super) fn add(&mut self, peer: Peer, descriptor: i32, now: Ticks) -> ClientKey {
         let io_loop = (0..self.loads.len()).min_by_key(|&at| self.loads[at]).expect("a loop");
         self.loads[io_loop] += 1;
         self.last_id += 1;
-        ClientKey(self.slab.insert(Client {
-            id: self.last_id,
+        let key = ClientKey(self.slab.insert(Client {
             database: 0,
             protocol: Protocol::default(),
-            authenticated,
+            modes: Modes::empty(),
+            authenticated: false,
             closing: false,
-            peer,
-            labels: Labels::default(),
+            last_command: None,
+            last_active: now,
+            commands: 0,
             io_loop,
+            has_messages: false,
             input_ended: false,
             backlog: None,
-        }) as u32)
+            transaction: None,
+            watched: Watched::default(),
+            subscriptions: Subscriptions::default(),
+            tracking: None,
+            inbox: Reply::default(),
+            id: self.last_id,
+            peer,
+            descriptor,
+            connected: now,
+            labels: Labels::default(),
+            gauges: Arc::default(),
+        }) as u32);
+        self.by_id.insert(self.last_id, key);
+        key
+    }
+
+    pub(super) fn unlist(&mut self, key: ClientKey) {
+        self.by_id.remove(&self.slab[key.index()].id);
     }
 
     pub(super) fn remove(&mut self, key: ClientKey) {

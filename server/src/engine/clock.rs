@@ -55,15 +55,13 @@ impl Clock {
         clock
     }
 
-    /// Takes a reading, and returns the ticks since the last one.
+    /// Takes a reading.
     #[inline]
-    pub fn advance(&mut self) -> Ticks {
-        let elapsed = self.source.raw().saturating_sub(self.ticks);
-        self.ticks += elapsed;
+    pub fn advance(&mut self) {
+        self.ticks = self.ticks.max(self.source.raw());
         if self.ticks - self.synced > self.resync_after {
             self.sync();
         }
-        elapsed
     }
 
     #[cold]

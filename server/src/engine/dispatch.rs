@@ -1,14 +1,17 @@
-//! Checks one request and calls its handler.
+//! Calls the handler of one request, from a client or from inside another command.
 
-use resp::Arguments;
-use tracing::warn;
+use resp::Reply;
 
-use super::{Engine, Host};
-use crate::command::{Args, Command, Control, Error, Flags, Handler, Outcome, Wait};
-use crate::mail::{Action, ClientKey};
+use super::{Engine, Host, Modes};
+use crate::command::{Args, Control, Flags, Handler, Outcome, Wait};
+use crate::mail::{Action, ClientKey, RETAINED_BYTES};
 
-/// How much of a client's text an error repeats.
-const QUOTE_LIMIT: usize = 128;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Client,
+    Transaction,
+    Script,
+}
 
 impl Engine {
     /// Replies into the client's outbox, or returns what the command waits for.
@@ -19,75 +22,93 @@ impl Engine {
         args: Args<'_>,
         host: &mut dyn Host,
     ) -> Option<Box<Wait>> {
-        let handler = match self.check(key, args) {
-            Ok(handler) => handler,
-            Err(error) => {
-                self.reject(key, args, &error);
-                return None;
+        let client = &mut self.clients[key];
+        client.last_command = args.call().command;
+        client.commands += 1;
+        if client.modes.is_empty() {
+            self.check_and_call(key, args, host)
+        } else {
+            self.dispatch_in_mode(key, args, host)
+        }
+    }
+
+    #[inline(never)]
+    fn dispatch_in_mode(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        host: &mut dyn Host,
+    ) -> Option<Box<Wait>> {
+        self.outbox_of(key).deliver(key, Action::Nothing);
+        let flags = args.call().command.map_or(Flags::empty(), |command| command.flags);
+        let modes = self.clients[key].modes;
+        if modes.contains(Modes::QUEUEING) && !flags.contains(Flags::NOT_QUEUED) {
+            match self.check(key, args) {
+                Ok(_) => self.queue(key, args),
+                Err(error) => self.reject(key, args, error),
             }
-        };
-        self.executor.begin(self.clients[key].database);
-        let wait = match handler {
-            Handler::Data(handler) => {
-                let client = &self.clients[key];
-                let reply = &mut self.outboxes[client.io_loop].reply;
-                reply.set_protocol(client.protocol);
-                self.executor.call(handler, args, reply, true)
-            }
-            Handler::Control(handler) => {
-                self.call_control(handler, key, args, host);
-                None
-            }
-        };
-        self.executor.end();
+            self.end_command_in_mode(key, flags);
+            return None;
+        }
+        self.executor.keyspace.marks_use = !modes.contains(Modes::NO_TOUCH);
+        let wait = self.check_and_call(key, args, host);
+        self.executor.keyspace.marks_use = true;
+        if wait.is_none() {
+            self.end_command_in_mode(key, flags);
+        }
         wait
     }
 
-    #[inline(always)]
-    fn check(&self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
-        let Some(command) = args.call().command else { return Err(unknown_command(*args)) };
-        let handler = match command.handler {
-            _ if !command.subcommands.is_empty() && args.len() > 1 => {
-                return Err(unknown_subcommand(command, args.at(1)));
-            }
-            Some(handler) if command.accepts(args.len()) => handler,
-            _ => return Err(args.arity_error()),
-        };
-        if !self.is_authenticated(key) && !command.flags.contains(Flags::NO_AUTH) {
-            return Err(Error::new("NOAUTH Authentication required."));
+    /// Ends the modes that last for one command, and takes back a reply that is not wanted.
+    pub(super) fn end_command_in_mode(&mut self, key: ClientKey, flags: Flags) {
+        let client = &mut self.clients[key];
+        if client.is_muted() && !flags.contains(Flags::ALWAYS_REPLIES) {
+            self.outboxes[client.io_loop].drop_undelivered();
         }
-        if self.executor.config.maxmemory != 0
-            && command.flags.contains(Flags::DENYOOM)
-            && self.used_memory() as u64 > self.executor.config.maxmemory
+        client.modes.set(Modes::SKIP_REPLY, client.modes.contains(Modes::SKIP_NEXT_REPLY));
+        client.modes -= Modes::SKIP_NEXT_REPLY;
+        if let Some(mode) = &mut client.tracking
+            && !client.modes.contains(Modes::QUEUEING)
+            && client.last_command.is_none_or(|command| command.name != "client|caching")
         {
-            return Err(Error::OUT_OF_MEMORY);
+            mode.makes_exception = false;
         }
-        Ok(handler)
     }
 
-    #[inline]
-    pub fn is_authenticated(&self, key: ClientKey) -> bool {
-        self.clients[key].authenticated || self.executor.config.requirepass.is_empty()
-    }
-
-    #[cold]
-    fn reject(&mut self, key: ClientKey, args: Args<'_>, error: &Error) {
-        if matches!(&*args.word(0), b"POST" | b"HOST:") {
-            if self.background.may_warn_of_http(&self.executor.clock) {
-                let peer = self.clients[key].peer;
-                warn!(
-                    "Closing {peer}, which sent HTTP: a web page may be trying to reach this server"
-                );
+    #[inline(always)]
+    fn check_and_call(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        host: &mut dyn Host,
+    ) -> Option<Box<Wait>> {
+        let handler = match self.check(key, args) {
+            Ok(handler) => handler,
+            Err(error) => {
+                self.reject(key, args, error);
+                return None;
             }
-            self.clients[key].closing = true;
-            return;
+        };
+        match handler {
+            Handler::Data(handler) => {
+                let client = &self.clients[key];
+                self.executor.begin(client.database);
+                let reply = &mut self.outboxes[client.io_loop].reply;
+                reply.set_protocol(client.protocol);
+                let wait = self.executor.call(handler, args, reply, true);
+                self.executor.end();
+                self.after_call(key, args, Origin::Client);
+                wait
+            }
+            Handler::Control(handler) => {
+                self.call_control_for_client(handler, key, args, host);
+                None
+            }
         }
-        self.executor.stats.count_rejection(args.call().command, error);
-        self.outbox_of(key).reply.error(error.text());
     }
 
     /// The handler can reach every outbox, so its own reply is gathered apart.
-    fn call_control(
+    fn call_control_for_client(
         &mut self,
         handler: fn(&mut Control<'_>) -> Outcome,
         key: ClientKey,
@@ -95,39 +116,65 @@ impl Engine {
         host: &mut dyn Host,
     ) {
         self.outbox_of(key).deliver(key, Action::Nothing);
-        let mut reply = std::mem::take(&mut self.spare_reply);
+        let mut reply = self.spare_reply.take().unwrap_or_default();
         reply.set_protocol(self.clients[key].protocol);
-        let start = reply.mark();
-        let outcome =
-            handler(&mut Control { args, reply: &mut reply, engine: self, host, client_key: key });
-        self.executor.conclude(args.command(), outcome, &mut reply, start);
+        // While a script is busy, its step goes on.
+        let is_step = self.busy.is_none();
+        if is_step {
+            self.executor.begin(self.clients[key].database);
+        }
+        self.call_control(handler, key, args, &mut reply, host, Origin::Client);
+        if is_step {
+            self.executor.end();
+        }
         self.outbox_of(key).reply.append(&mut reply);
-        reply.clear(crate::mail::RETAINED_BYTES);
-        self.spare_reply = reply;
+        reply.clear(RETAINED_BYTES);
+        self.spare_reply = Some(reply);
     }
-}
 
-fn quotable(text: &[u8], limit: usize) -> &[u8] {
-    let text = &text[..text.len().min(limit)];
-    text.split(|&byte| byte == 0).next().unwrap_or_default()
-}
-
-#[cold]
-fn unknown_command(request: Arguments<'_>) -> Error {
-    let mut text = [b"ERR unknown command '", quotable(request.at(0), QUOTE_LIMIT), b"'"].concat();
-    if request.len() > 1 {
-        text.extend(b", with args beginning with: ");
+    #[inline]
+    fn call_control(
+        &mut self,
+        handler: fn(&mut Control<'_>) -> Outcome,
+        client_key: ClientKey,
+        args: Args<'_>,
+        reply: &mut Reply,
+        host: &mut dyn Host,
+        origin: Origin,
+    ) {
+        let start = (reply.mark(), self.executor.clock.ticks());
+        let outcome = handler(&mut Control { args, reply, engine: self, host, client_key, origin });
+        self.executor.conclude(args.command(), outcome, reply, start);
+        self.after_call(client_key, args, origin);
     }
-    let end = text.len() + QUOTE_LIMIT;
-    for argument in request.tail(1).iter() {
-        let Some(room @ 1..) = end.checked_sub(text.len()) else { break };
-        text.extend([b"'", quotable(argument, room), b"' "].concat());
-    }
-    text.into()
-}
 
-#[cold]
-fn unknown_subcommand(container: &Command, name: &[u8]) -> Error {
-    let advice = format!("'. Try {} HELP.", container.name.to_uppercase());
-    Error::quoting("ERR unknown subcommand '", quotable(name, QUOTE_LIMIT), &advice)
+    /// Runs a command to completion inside the current step, in the client's selected database and
+    /// in the protocol of `reply`. The caller has checked that it exists and fits its arity.
+    pub fn call_nested(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        reply: &mut Reply,
+        host: &mut dyn Host,
+        origin: Origin,
+    ) {
+        self.executor.keyspace.select(self.clients[key].database as usize);
+        match args.command().handler.expect("the caller checked the request") {
+            Handler::Data(handler) => {
+                self.executor.call(handler, args, reply, false);
+                self.after_call(key, args, origin);
+            }
+            Handler::Control(handler) => self.call_control(handler, key, args, reply, host, origin),
+        }
+    }
+
+    /// Tells those who listen. Changes come first, so a key that a read expired is tracked afresh.
+    #[inline(always)]
+    pub(super) fn after_call(&mut self, key: ClientKey, args: Args<'_>, origin: Origin) {
+        self.announce_changes(Some(key));
+        if self.tracking.clients() > 0 {
+            self.track_reads(key, args);
+        }
+        self.show_if_monitored(key, args, origin);
+    }
 }

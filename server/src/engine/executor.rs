@@ -2,7 +2,7 @@
 
 use resp::{Mark, Reply};
 
-use super::{Clock, Keyspace, Rewrite, Stats};
+use super::{Clock, Keyspace, Rewrite, Stats, Ticks};
 use crate::command::{Args, Command, Context, Outcome, Registry, Wait};
 use crate::config::Config;
 
@@ -48,7 +48,7 @@ impl Executor {
         reply: &mut Reply,
         may_wait: bool,
     ) -> Option<Box<Wait>> {
-        let (start, changes) = (reply.mark(), self.keyspace.changes());
+        let (start, changes) = ((reply.mark(), self.clock.ticks()), self.keyspace.changes());
         self.rewrite.enabled = self.keyspace.effects.is_enabled();
         let mut context = Context {
             args,
@@ -81,9 +81,10 @@ impl Executor {
         command: &Command,
         outcome: Outcome,
         reply: &mut Reply,
-        start: Mark,
+        (start, started): (Mark, Ticks),
     ) {
-        self.stats.count_call(command, self.clock.advance());
+        self.clock.advance();
+        self.stats.count_call(command, self.clock.ticks() - started);
         if let Err(error) = outcome {
             self.stats.count_failure(command, &error);
             reply.rewind(start);

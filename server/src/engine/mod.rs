@@ -4,71 +4,111 @@
 
 mod admission;
 mod background;
+mod busy;
+mod checks;
 mod clients;
 mod clock;
 mod dispatch;
 mod effects;
 mod executor;
 mod keyspace;
+mod monitor;
+mod notifications;
+mod pause;
+mod pubsub;
 mod runs;
 mod stats;
+mod tracking;
+mod transaction;
 mod waits;
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use background::Background;
-pub use clients::{Client, Clients};
+use busy::Busy;
+pub use clients::{Client, Clients, Modes};
 pub use clock::{Clock, Ticks};
+pub use dispatch::Origin;
 pub use effects::{Effects, Rewrite};
 pub use executor::Executor;
 pub use keyspace::{Change, Class, Keyspace, Listing};
+use pause::Pause;
+pub use pubsub::{PubSub, Topic};
 use resp::Reply;
 use ring::Backend;
 pub use stats::{CommandStats, Stats};
 use store::Garbage;
+pub use tracking::{Scope, Tracking, TrackingMode};
+use transaction::Transaction;
 use waits::Waits;
 
 use crate::command::Registry;
 use crate::config::{Config, SetError};
-use crate::mail::{Batch, ClientKey, Notice, Outbox};
+use crate::mail::{Batch, ClientKey, Notice, Outbox, Run, Work};
 use crate::net::Shared;
 
-/// What commands about the server need from the process around the engine.
+/// What commands need from the process around the engine.
 pub trait Host {
     fn shared(&self) -> &Shared;
     fn backend(&self) -> Backend;
     /// Brings listeners, limits and the log in line with `new`, or leaves them all as in `old`.
     fn reconfigure(&mut self, old: &Config, new: &Config) -> Result<(), SetError>;
+    /// For a long command: starts sending the outboxes' contents, without waiting.
+    fn send(&mut self, outboxes: &mut [Outbox]);
+    /// For a long command: swaps an I/O loop's next batch, if it has one, with the empty `batch`.
+    fn receive(&mut self, io_loop: usize, batch: &mut Batch) -> bool;
 }
 
 pub struct Engine {
     pub executor: Executor,
     pub clients: Clients,
+    pub pubsub: PubSub,
+    pub tracking: Tracking,
     pub registry: &'static Registry,
+    monitors: Vec<ClientKey>,
     waits: Waits,
+    pause: Option<Pause>,
+    busy: Option<Busy>,
+    background: Background,
+    /// What is left of the current batch. It is here so that a long command can get it answered.
+    work: Rc<Work>,
+    runs: VecDeque<Run>,
+    notices: VecDeque<Notice>,
     /// Clients whose wait is over, and whose backlog can run.
     runnable: VecDeque<ClientKey>,
-    background: Background,
     /// One for each I/O loop.
     outboxes: Vec<Outbox>,
     /// Lent to commands that cannot write straight into an outbox.
-    spare_reply: Reply,
+    spare_reply: Option<Box<Reply>>,
+    spare_transaction: Option<Box<Transaction>>,
     stopping: bool,
 }
 
 impl Engine {
     pub fn new(config: Config, registry: &'static Registry, clock: Clock, io_loops: usize) -> Self {
-        Self {
+        let mut engine = Self {
             background: Background::new(&clock),
             executor: Executor::new(config, registry, clock),
             clients: Clients::new(io_loops),
+            pubsub: PubSub::default(),
+            tracking: Tracking::default(),
             registry,
+            monitors: Vec::new(),
             waits: Waits::default(),
+            pause: None,
+            busy: None,
+            work: Rc::default(),
+            runs: VecDeque::new(),
+            notices: VecDeque::new(),
             runnable: VecDeque::new(),
             outboxes: (0..io_loops).map(|_| Outbox::default()).collect(),
-            spare_reply: Reply::default(),
+            spare_reply: None,
+            spare_transaction: None,
             stopping: false,
-        }
+        };
+        engine.update_journal();
+        engine
     }
 
     /// Executes a batch, and leaves it empty.
@@ -81,19 +121,41 @@ impl Engine {
             }
         }
         self.executor.keyspace.prefetch_start(&batch.work.calls);
-        for run in &batch.runs {
-            self.run_from_batch(run.client, &batch.work, run.range.clone(), host);
+        self.runs.extend(batch.runs.drain(..));
+        self.notices.extend(batch.notices.drain(..));
+        self.swap_work(&mut batch.work);
+        self.work_through_batch(host);
+        self.swap_work(&mut batch.work);
+        batch.clear();
+    }
+
+    fn swap_work(&mut self, work: &mut Work) {
+        match Rc::get_mut(&mut self.work) {
+            Some(current) => std::mem::swap(current, work),
+            // A long command from the batch before is still running.
+            None => self.work = Rc::new(std::mem::take(work)),
         }
-        for notice in batch.notices.drain(..) {
-            match notice {
+    }
+
+    fn work_through_batch(&mut self, host: &mut dyn Host) {
+        let work = self.work.clone();
+        while let Some(run) = self.runs.pop_front() {
+            self.run_from_batch(run.client, &work, run.range, host);
+        }
+        for _ in 0..self.notices.len() {
+            match self.notices.pop_front().expect("counted") {
                 Notice::Accepted(socket, peer) => self.admit(socket, peer),
-                Notice::Resume(client) => self.runnable.push_back(client),
-                Notice::InputEnded(_) => {}
+                Notice::Resume(client) if !self.clients[client].closing => {
+                    self.runnable.push_back(client)
+                }
+                Notice::Resume(_) | Notice::InputEnded(_) => {}
+                Notice::Closed(client) if self.is_running(client) => {
+                    self.notices.push_back(Notice::Closed(client));
+                }
                 Notice::Closed(client) => self.forget(client),
             }
         }
         self.run_backlogs(host);
-        batch.clear();
     }
 
     pub fn outboxes(&mut self) -> &mut [Outbox] {

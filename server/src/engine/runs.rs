@@ -22,11 +22,11 @@ impl Engine {
         }
     }
 
-    /// Goes on with the runs of clients that have been waiting.
+    /// Goes on with the runs of clients that have been waiting, and then posts all messages.
     pub(super) fn run_backlogs(&mut self, host: &mut dyn Host) {
         // Clients that these wake in turn are left for the next round.
         for _ in 0..self.runnable.len() {
-            let Some(client) = self.runnable.pop_front() else { return };
+            let Some(client) = self.runnable.pop_front() else { break };
             let Some(mut backlog) = self.clients[client].backlog.take() else { continue };
             let range = backlog.next..backlog.work.calls.len();
             if let Some(rest) = self.run(client, &backlog.work, range, host) {
@@ -34,6 +34,8 @@ impl Engine {
                 self.clients[client].backlog = Some(backlog);
             }
         }
+        self.tracking.broadcast(&mut self.clients);
+        self.clients.post_all(&mut self.outboxes);
     }
 
     /// Returns the requests that are left for later, if the run did not end.
@@ -45,13 +47,15 @@ impl Engine {
         mut range: Range<usize>,
         host: &mut dyn Host,
     ) -> Option<Range<usize>> {
+        self.clients[key].last_active = self.executor.clock.ticks();
         let io_loop = self.clients[key].io_loop;
         let full_at = self.outboxes[io_loop].reply.weight() + HIGH_WATER_MARK;
         let time_is_up = self.executor.clock.ticks() + self.background.run_share;
         loop {
+            self.clients.post(key, &mut self.outboxes);
             let client = &self.clients[key];
             if client.closing || self.stopping {
-                self.disconnect(key);
+                self.disconnect(key, Action::Finish);
                 return None;
             }
             let outbox = &mut self.outboxes[io_loop];
@@ -65,13 +69,17 @@ impl Engine {
             }
 
             let index = range.start;
-            range.start += 1;
             self.executor.keyspace.prefetch_ahead(&work.calls, index);
             let args = Args::new(work.requests.get(index), &work.calls[index]);
+            if self.pause.is_some() && self.hold_for_pause(key, args) {
+                self.outboxes[io_loop].deliver(key, Action::Wait);
+                return Some(range);
+            }
+            range.start += 1;
             let waits = self
                 .dispatch(key, args, host)
                 .is_some_and(|wait| self.begin_wait(key, args, *wait));
-            if self.executor.keyspace.has_ready_keys() {
+            if self.executor.keyspace.has_ready_keys() && self.busy.is_none() {
                 self.outboxes[io_loop].deliver(key, Action::Nothing);
                 self.serve_ready_keys();
             }

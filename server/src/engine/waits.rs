@@ -9,7 +9,7 @@ use store::Key;
 
 use super::keyspace::Ticket;
 use super::{Engine, Ticks};
-use crate::command::{Args, Block, Handler, Job, Wait};
+use crate::command::{Args, Block, Error, Flags, Handler, Job, Wait};
 use crate::mail::{Action, Call, ClientKey};
 
 pub(super) struct Blocked {
@@ -49,7 +49,7 @@ impl Waits {
 
 impl Engine {
     pub fn blocked_clients(&self) -> usize {
-        self.waits.blocked.len()
+        self.waits.blocked.len() + self.pause.as_ref().map_or(0, |pause| pause.held.len())
     }
 
     pub fn clients_with_timeout(&self) -> usize {
@@ -145,6 +145,7 @@ impl Engine {
 
     /// Runs a blocked command again. If it blocks again, it keeps its place and its deadline.
     fn retry(&mut self, key: ClientKey) {
+        self.clients.post(key, &mut self.outboxes);
         let (client, blocked) = (&self.clients[key], &self.waits.blocked[&key]);
         let args = Args::new(blocked.request.get(0), &blocked.call);
         let Some(Handler::Data(handler)) = args.command().handler else { return };
@@ -152,10 +153,12 @@ impl Engine {
         reply.set_protocol(client.protocol);
         let wait = self.executor.call(handler, args, reply, true);
         self.executor.end();
+        self.announce_changes(Some(key));
         if let Some(Wait::Block(block)) = wait.as_deref() {
             self.set_alarm(key, block.retry_in);
         } else {
-            self.unblock(key);
+            let blocked = self.unblock(key).expect("it was blocked");
+            self.track_reads(key, Args::new(blocked.request.get(0), &blocked.call));
             self.end_wait(key);
         }
     }
@@ -165,22 +168,46 @@ impl Engine {
         while let Some(&(alarm, key)) = self.waits.alarms.first()
             && alarm <= now
         {
+            if self.pause.is_some() {
+                self.set_alarm(key, Some(self.pause_state().1.max(Duration::from_micros(1))));
+                continue;
+            }
             self.executor.begin(self.clients[key].database);
             self.retry(key);
         }
         while let Some(&(deadline, key)) = self.waits.deadlines.first()
             && deadline <= self.executor.clock.ticks()
         {
-            let blocked = self.unblock(key).expect("a deadline belongs to a blocked client");
-            self.executor.stats.count_call(blocked.call.command.expect("it was called"), 0);
-            (blocked.block.on_timeout)(self.reply_to(key));
-            self.end_wait(key);
+            self.end_block(key, None);
         }
+    }
+
+    pub fn is_blocked(&self, key: ClientKey) -> bool {
+        self.waits.blocked.contains_key(&key)
+            || self.pause.as_ref().is_some_and(|pause| pause.held.contains(&key))
+    }
+
+    /// Answers a blocked client with an error, or as at its timeout. Returns whether it was blocked.
+    pub fn end_block(&mut self, key: ClientKey, error: Option<Error>) -> bool {
+        let Some(blocked) = self.unblock(key) else { return false };
+        let command = blocked.call.command.expect("it was called");
+        self.executor.stats.count_call(command, 0);
+        self.clients.post(key, &mut self.outboxes);
+        match error {
+            None => (blocked.block.on_timeout)(self.reply_to(key)),
+            Some(error) => {
+                self.executor.stats.count_failure(command, &error);
+                self.reply_to(key).error(error.text());
+            }
+        }
+        self.end_wait(key);
+        true
     }
 
     /// Gives the next job one step. Returns false if there is none.
     pub(super) fn step_job(&mut self) -> bool {
         let Some((key, mut job)) = self.waits.jobs.pop_front() else { return false };
+        self.clients.post(key, &mut self.outboxes);
         let client = &self.clients[key];
         self.executor.begin(client.database);
         let reply = &mut self.outboxes[client.io_loop].reply;
@@ -209,6 +236,7 @@ impl Engine {
 
     /// Sends the reply that was waited for, and lets the requests behind it run.
     fn end_wait(&mut self, key: ClientKey) {
+        self.end_command_in_mode(key, Flags::empty());
         self.outbox_of(key).deliver(key, Action::Nothing);
         self.runnable.push_back(key);
     }

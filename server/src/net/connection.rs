@@ -1,5 +1,7 @@
 //! One client as its I/O loop sees it: when to parse, when to read, and when to close.
 
+use std::sync::Arc;
+
 use resp::{Limits, Parser, Part, ProtocolError};
 use tracing::{debug, warn};
 
@@ -7,7 +9,7 @@ use super::input::HeldInput;
 use super::output::{Output, Wire};
 use super::shared::Settings;
 use crate::command::Registry;
-use crate::mail::{Action, Batch, ClientKey, Notice, Profile, Run};
+use crate::mail::{Action, Batch, Class, ClientKey, Gauges, Notice, Profile, Run};
 
 /// The most requests of one connection in a batch, so that a greedy one delays others little.
 const RUN_LIMIT: usize = 512;
@@ -23,10 +25,10 @@ const FULL_BATCH: usize = 64 << 20;
 pub struct Intake<'a> {
     pub batch: &'a mut Batch,
     pub registry: &'static Registry,
-    pub settings: Settings,
+    pub settings: &'a Settings,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 enum Phase {
     /// No run is with the engine.
     Free,
@@ -35,6 +37,8 @@ enum Phase {
     Yielded,
     /// No more requests are taken; the socket closes when its output is sent.
     Finishing,
+    /// The ring has been asked to close it.
+    Closed,
 }
 
 pub struct Connection {
@@ -55,10 +59,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(client: ClientKey, profile: Profile) -> Self {
+    pub fn new(client: ClientKey, profile: Profile, gauges: Arc<Gauges>) -> Self {
         Self {
             client,
-            output: Output::default(),
+            output: Output::new(gauges),
             listed: false,
             idle_seconds: 0,
             profile,
@@ -76,10 +80,11 @@ impl Connection {
     #[inline]
     pub fn receive(&mut self, mut bytes: &[u8], intake: &mut Intake<'_>) -> bool {
         self.idle_seconds = 0;
+        self.output.gauges.bytes_in.add(bytes.len());
         if self.held.is_empty() {
             self.parse(&mut bytes, intake);
         }
-        if !bytes.is_empty() && self.phase != Phase::Finishing && self.error.is_none() {
+        if !bytes.is_empty() && self.phase < Phase::Finishing && self.error.is_none() {
             self.held.push(bytes);
         }
         !self.held.is_empty() || self.error.is_some() || self.parser.buffered() > 0
@@ -93,17 +98,19 @@ impl Connection {
     /// Whether progress in sending could change what the connection does.
     #[inline]
     pub fn waits_for_sending(&self) -> bool {
-        self.backed_up || self.phase == Phase::Finishing
+        self.backed_up || self.phase == Phase::Finishing || self.output.is_over_soft_limit()
     }
 
     pub fn can_time_out(&self) -> bool {
-        !matches!(self.phase, Phase::Executing | Phase::Waiting)
+        self.profile.class == Class::Normal
+            && !matches!(self.phase, Phase::Executing | Phase::Waiting)
     }
 
     #[inline]
-    pub fn apply(&mut self, action: &Action) {
+    pub fn apply(&mut self, action: &Action, wire: &mut Wire<'_>) {
         self.phase = match *action {
-            _ if self.phase == Phase::Finishing => return,
+            Action::Close => return self.close(wire),
+            _ if self.phase >= Phase::Finishing => return,
             Action::Nothing | Action::Adopt(..) => return,
             Action::Ready(profile) => {
                 self.profile = profile;
@@ -119,15 +126,33 @@ impl Connection {
     #[inline]
     pub fn advance(&mut self, wire: &mut Wire<'_>, intake: &mut Intake<'_>) -> bool {
         self.backed_up = self.output.is_backed_up(wire);
+        let limits = &intake.settings.output_limits;
+        let limit =
+            if self.profile.class == Class::Subscriber { limits.pubsub } else { limits.normal };
+        if self.output.exceeds(limit, wire) && self.phase != Phase::Closed {
+            warn!("Closing a client that reached its output buffer limit");
+            wire.traffic.output_limit_closes.add(1);
+            self.close(wire);
+        }
         let is_quiet = self.phase == Phase::Free
             && self.held.is_empty()
             && self.error.is_none()
             && self.parser.buffered() == 0
             && (self.receiving && !self.input_ended && !self.backed_up);
-        !is_quiet && self.advance_fully(wire, intake)
+        let has_more = !is_quiet && self.advance_fully(wire, intake);
+        self.output.gauges.input.set(self.held.len() + self.parser.buffered());
+        has_more
+    }
+
+    fn close(&mut self, wire: &mut Wire<'_>) {
+        self.phase = Phase::Closed;
+        wire.ring.close(wire.socket);
     }
 
     fn advance_fully(&mut self, wire: &mut Wire<'_>, intake: &mut Intake<'_>) -> bool {
+        if self.phase == Phase::Closed {
+            return false;
+        }
         if self.phase == Phase::Yielded && !self.backed_up {
             self.phase = Phase::Executing;
             intake.batch.notices.push(Notice::Resume(self.client));
@@ -145,14 +170,12 @@ impl Connection {
         if self.phase == Phase::Finishing {
             (self.held, self.parser) = Default::default();
             if self.output.is_sent(wire) {
-                wire.ring.close(wire.socket);
+                self.close(wire);
             }
         } else if self.exceeds_input_limit(intake.settings) {
             warn!("Closing a client that reached the query buffer limit");
             wire.traffic.input_limit_closes.add(1);
-            (self.held, self.parser, self.phase) =
-                (<_>::default(), <_>::default(), Phase::Finishing);
-            wire.ring.close(wire.socket);
+            self.close(wire);
         }
         self.pace_reading(wire);
         let waits_for_room = self.phase == Phase::Free && !self.backed_up && !self.held.is_empty();
@@ -170,11 +193,11 @@ impl Connection {
         }
     }
 
-    fn is_authenticated(&self, settings: Settings) -> bool {
+    fn is_authenticated(&self, settings: &Settings) -> bool {
         self.profile.authenticated || !settings.password_required
     }
 
-    fn exceeds_input_limit(&self, settings: Settings) -> bool {
+    fn exceeds_input_limit(&self, settings: &Settings) -> bool {
         // A request that is executing may be the AUTH that lifts the small limit.
         let is_guest = !self.is_authenticated(settings) && self.phase != Phase::Executing;
         let limit = if is_guest { UNAUTHENTICATED_INPUT_LIMIT } else { settings.input_limit };

@@ -11,6 +11,7 @@ use tracing::{debug, warn};
 use super::Shared;
 use super::connection::{Connection, Intake};
 use super::output::Wire;
+use super::shared::Settings;
 use crate::mail::{Action, Batch, Delivery, Notice, Outbox, Peer, RETAINED_BYTES};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -28,8 +29,9 @@ pub struct IoLoop {
     /// Connections to advance in this turn or the next.
     listed: Vec<SocketId>,
     batch: Batch,
+    settings: Settings,
     slice: Reply,
-    last_idle_check: Instant,
+    last_timer_check: Instant,
     last_accept_warning: Option<Instant>,
 }
 
@@ -43,8 +45,9 @@ impl IoLoop {
             sockets: Vec::new(),
             listed: Vec::new(),
             batch: Batch::default(),
+            settings: Settings::default(),
             slice: Reply::default(),
-            last_idle_check: Instant::now(),
+            last_timer_check: Instant::now(),
             last_accept_warning: None,
         })
     }
@@ -69,19 +72,17 @@ impl IoLoop {
         let sleeps = !has_mail() && may_sleep;
         self.collect_events(if sleeps { timeout.min(SECOND) } else { Duration::ZERO });
         self.advance_listed();
-        self.close_idle_connections();
+        self.check_timers();
     }
 
     fn collect_events(&mut self, timeout: Duration) {
         let (shared, traffic) = (&*self.shared, &self.shared.traffic[self.number]);
         let doorbell = &shared.doorbells[self.number];
-        let mut settings = None;
         let result = self.ring.turn(Some(timeout), |event| {
-            // Read after waking, so that a CONFIG SET holds for everything sent after its reply.
-            let settings = *settings.get_or_insert_with(|| {
-                doorbell.disarm();
-                shared.settings()
-            });
+            doorbell.disarm();
+            // After waking, so that a CONFIG SET holds for everything sent after its reply.
+            shared.refresh(&mut self.settings);
+            let settings = &self.settings;
             let batch = &mut self.batch;
             let socket = match event {
                 Event::Accepted(socket) => return announce(socket, batch),
@@ -106,7 +107,8 @@ impl IoLoop {
                     let intake = &mut Intake { batch, registry: shared.registry, settings };
                     connection.receive(bytes, intake)
                 }
-                Event::Sent(..) => {
+                Event::Sent(_, unsent) => {
+                    connection.output.measure(unsent);
                     traffic.writes.add(1);
                     connection.idle_seconds = 0;
                     connection.waits_for_sending()
@@ -122,7 +124,8 @@ impl IoLoop {
         });
         result.expect("the kernel refused to wait for I/O");
         doorbell.disarm();
-        traffic.system_calls.set(self.ring.system_calls());
+        shared.refresh(&mut self.settings);
+        traffic.system_calls.counter.set(self.ring.system_calls() as usize);
     }
 
     fn advance_listed(&mut self) {
@@ -130,7 +133,8 @@ impl IoLoop {
             return;
         }
         let (shared, traffic) = (&*self.shared, &self.shared.traffic[self.number]);
-        let settings = shared.settings();
+        shared.refresh(&mut self.settings);
+        let settings = &self.settings;
         let intake = &mut Intake { batch: &mut self.batch, registry: shared.registry, settings };
         self.listed.retain(|&socket| {
             let Some(connection) = &mut self.connections[socket.index()] else { return false };
@@ -146,7 +150,8 @@ impl IoLoop {
     /// Queues the engine's output on its connections, and leaves `outbox` empty.
     pub fn deliver(&mut self, outbox: &mut Outbox) {
         let (shared, traffic) = (&*self.shared, &self.shared.traffic[self.number]);
-        let settings = shared.settings();
+        shared.refresh(&mut self.settings);
+        let settings = &self.settings;
         let intake = &mut Intake { batch: &mut self.batch, registry: shared.registry, settings };
         let mut start = Mark::default();
         for Delivery { client, end, action } in outbox.deliveries.drain(..) {
@@ -154,9 +159,9 @@ impl IoLoop {
             let Some(&Some(socket)) = self.sockets.get(client.index()) else {
                 // Any bytes are for a connection whose closing the engine had not heard of.
                 outbox.reply.take(range, |_| {});
-                if let Action::Adopt(socket, profile) = action {
+                if let Action::Adopt(socket, profile, gauges) = action {
                     let socket = self.ring.adopt(socket);
-                    let connection = Connection::new(client, profile);
+                    let connection = Connection::new(client, profile, gauges);
                     place(&mut self.connections, socket.index(), Some(connection));
                     place(&mut self.sockets, client.index(), Some(socket));
                 }
@@ -165,7 +170,7 @@ impl IoLoop {
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
             let wire = &mut Wire { ring: &mut self.ring, socket, traffic };
             outbox.reply.take(range, |part| connection.output.push(part, wire));
-            connection.apply(&action);
+            connection.apply(&action, wire);
             if connection.advance(wire, intake) && !std::mem::replace(&mut connection.listed, true)
             {
                 self.listed.push(socket);
@@ -174,19 +179,26 @@ impl IoLoop {
         outbox.reply.clear(RETAINED_BYTES);
     }
 
-    fn close_idle_connections(&mut self) {
-        let limit = self.shared.settings().idle_timeout;
-        if limit == 0 || self.last_idle_check.elapsed() < SECOND {
+    /// Once a second: closes idle clients, and has those over a soft output limit looked at again.
+    fn check_timers(&mut self) {
+        let Settings { idle_timeout, output_limits: limits, .. } = self.settings;
+        let has_timers =
+            idle_timeout != 0 || limits.normal.soft_bytes != 0 || limits.pubsub.soft_bytes != 0;
+        if !has_timers || self.last_timer_check.elapsed() < SECOND {
             return;
         }
-        self.last_idle_check = Instant::now();
+        self.last_timer_check = Instant::now();
         for &socket in self.sockets.iter().flatten() {
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
-            connection.idle_seconds =
-                (connection.idle_seconds + 1) * u32::from(connection.can_time_out());
-            if connection.idle_seconds > limit {
+            let is_timed = idle_timeout != 0 && connection.can_time_out();
+            connection.idle_seconds = if is_timed { connection.idle_seconds + 1 } else { 0 };
+            if connection.idle_seconds > idle_timeout {
                 debug!("Closing an idle client");
                 self.ring.close(socket);
+            } else if connection.output.is_over_soft_limit()
+                && !std::mem::replace(&mut connection.listed, true)
+            {
+                self.listed.push(socket);
             }
         }
     }

@@ -17,7 +17,7 @@ use io_loop::IoLoop;
 use io_thread::IoThread;
 pub use listeners::{ListenError, Listeners};
 use ring::{Backend, Doorbell, Options, Ring, Socket};
-pub use shared::{Counter, Shared, Traffic};
+pub use shared::{Shared, Traffic};
 
 use crate::config::{Config, IoBackend};
 use crate::mail::{Batch, Outbox};

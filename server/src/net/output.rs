@@ -1,13 +1,16 @@
 //! A connection's replies on their way to the ring, kept in order behind any that is streamed.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
 
 use resp::{Attachment, Mark, Part, Progress, Reply};
 use ring::{Ring, SocketId};
 
 use super::Traffic;
+use crate::config::OutputLimit;
 use crate::lazy_free::LazyFree;
-use crate::mail::{HIGH_WATER_MARK, RETAINED_BYTES};
+use crate::mail::{Gauges, HIGH_WATER_MARK, RETAINED_BYTES};
 
 /// A stream encodes more only while less than this waits in the ring.
 const STREAM_WINDOW: usize = 256 * 1024;
@@ -24,17 +27,23 @@ impl Wire<'_> {
         self.ring.unsent(self.socket)
     }
 
+    #[inline]
+    fn count(&self, len: usize, gauges: &Gauges) {
+        self.traffic.bytes_out.add(len);
+        gauges.bytes_out.add(len);
+    }
+
     /// Gives back a stream, which cannot be sent as it is.
     #[inline]
-    fn send(&mut self, part: Part<'_>) -> Option<Attachment> {
+    fn send(&mut self, part: Part<'_>, gauges: &Gauges) -> Option<Attachment> {
         match part {
             Part::Bytes([]) => {}
             Part::Bytes(bytes) => {
-                self.traffic.bytes_out.add(bytes.len());
+                self.count(bytes.len(), gauges);
                 self.ring.send(self.socket, bytes);
             }
             Part::Attachment(Attachment::Chunk(chunk)) => {
-                self.traffic.bytes_out.add(chunk.len());
+                self.count(chunk.len(), gauges);
                 self.ring.send_chunk(self.socket, chunk);
             }
             Part::Attachment(stream) => return Some(stream),
@@ -43,21 +52,57 @@ impl Wire<'_> {
     }
 }
 
-#[derive(Default)]
 pub struct Output {
     /// Empty, or a stream and what follows it.
     queue: VecDeque<Attachment>,
+    queued_weight: usize,
+    over_soft_limit_since: Option<Instant>,
+    pub gauges: Arc<Gauges>,
 }
 
 impl Output {
+    pub fn new(gauges: Arc<Gauges>) -> Self {
+        Self { queue: VecDeque::new(), queued_weight: 0, over_soft_limit_since: None, gauges }
+    }
+
     #[inline]
     pub fn push(&mut self, part: Part<'_>, wire: &mut Wire<'_>) {
-        match part {
-            part if self.queue.is_empty() => self.queue.extend(wire.send(part)),
-            Part::Bytes([]) => {}
-            Part::Bytes(bytes) => self.queue.push_back(Attachment::Chunk(bytes.to_vec().into())),
-            Part::Attachment(attachment) => self.queue.push_back(attachment),
+        let waiting = match part {
+            part if self.queue.is_empty() => wire.send(part, &self.gauges),
+            Part::Bytes([]) => None,
+            Part::Bytes(bytes) => Some(Attachment::Chunk(bytes.to_vec().into())),
+            Part::Attachment(attachment) => Some(attachment),
+        };
+        if let Some(attachment) = waiting {
+            self.queued_weight += attachment.weight();
+            self.queue.push_back(attachment);
         }
+    }
+
+    /// Publishes and returns the size of the output, given the part that is in the ring.
+    #[inline]
+    pub fn measure(&self, unsent: usize) -> usize {
+        self.gauges.output.set(unsent + self.queued_weight);
+        self.gauges.output_pieces.set(usize::from(unsent > 0) + self.queue.len());
+        unsent + self.queued_weight
+    }
+
+    #[inline]
+    pub fn exceeds(&mut self, limit: OutputLimit, wire: &Wire<'_>) -> bool {
+        let size = self.measure(wire.unsent()) as u64;
+        let reaches = |limit| limit != 0 && size >= limit;
+        if !reaches(limit.soft_bytes) {
+            self.over_soft_limit_since = None;
+        } else if self.over_soft_limit_since.get_or_insert_with(Instant::now).elapsed().as_secs()
+            > limit.soft_seconds
+        {
+            return true;
+        }
+        reaches(limit.hard_bytes)
+    }
+
+    pub fn is_over_soft_limit(&self) -> bool {
+        self.over_soft_limit_since.is_some()
     }
 
     #[inline]
@@ -76,22 +121,28 @@ impl Output {
 
     /// Encodes one slice of the first stream.
     pub fn stream(&mut self, wire: &mut Wire<'_>, slice: &mut Reply, lazy_free: &LazyFree) {
-        let Some(Attachment::Stream(mut stream, protocol)) = self.queue.pop_front() else { return };
+        let Some(Attachment::Stream(mut stream, protocol, weight)) = self.queue.pop_front() else {
+            return;
+        };
         slice.set_protocol(protocol);
         let progress = stream.fill(slice);
         let mut rest = std::mem::take(&mut self.queue);
         slice.take(Mark::default()..slice.mark(), |part| self.push(part, wire));
         slice.clear(RETAINED_BYTES);
         match progress {
-            Progress::More => rest.push_front(Attachment::Stream(stream, protocol)),
+            Progress::More => rest.push_front(Attachment::Stream(stream, protocol, weight)),
             // It may hold the last reference to a large value.
-            Progress::Done => lazy_free.discard(stream),
+            Progress::Done => {
+                self.queued_weight -= weight;
+                lazy_free.discard(stream);
+            }
         }
         while let Some(nested) = self.queue.pop_back() {
             rest.push_front(nested);
         }
         while let Some(chunk) = rest.pop_front_if(|next| matches!(next, Attachment::Chunk(_))) {
-            wire.send(Part::Attachment(chunk));
+            self.queued_weight -= chunk.weight();
+            wire.send(Part::Attachment(chunk), &self.gauges);
         }
         if !rest.is_empty() {
             self.queue = rest;

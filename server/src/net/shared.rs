@@ -1,53 +1,37 @@
 //! The few things that every thread sees: settings going out, and counters coming back.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 
 use ring::Doorbell;
 
 use crate::command::Registry;
-use crate::config::Config;
+use crate::config::{Config, OutputLimits};
 use crate::lazy_free::LazyFree;
+use crate::observe::Total;
 
-/// A count with one writer, so adding needs no atomic instruction.
-#[derive(Default)]
-pub struct Counter(AtomicU64);
-
-impl Counter {
-    #[inline]
-    pub(super) fn add(&self, amount: usize) {
-        self.set(self.get() + amount as u64);
-    }
-
-    pub(super) fn set(&self, value: u64) {
-        self.0.store(value, Relaxed);
-    }
-
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-}
-
-/// One I/O loop's counters, on a cache line of their own.
+/// One I/O loop's counters, on cache lines of their own.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Traffic {
-    pub bytes_in: Counter,
-    pub bytes_out: Counter,
-    pub reads: Counter,
-    pub writes: Counter,
-    pub system_calls: Counter,
-    pub input_limit_closes: Counter,
+    pub bytes_in: Total,
+    pub bytes_out: Total,
+    pub reads: Total,
+    pub writes: Total,
+    pub system_calls: Total,
+    pub input_limit_closes: Total,
+    pub output_limit_closes: Total,
 }
 
-/// The settings of one turn of an I/O loop.
-#[derive(Clone, Copy)]
+/// An I/O loop's copy of the directives that concern it.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Settings {
+    edition: u64,
     pub argument_length: usize,
     pub input_limit: usize,
+    pub output_limits: OutputLimits,
     pub password_required: bool,
     pub idle_timeout: u32,
 }
@@ -60,10 +44,9 @@ pub struct Shared {
     pub(super) main_thread: Thread,
     inline: bool,
     stop_requested: AtomicBool,
-    argument_length: AtomicUsize,
-    input_limit: AtomicUsize,
-    password_required: AtomicBool,
-    idle_timeout: AtomicU32,
+    /// Locked only when `edition` says that they have changed.
+    settings: Mutex<Settings>,
+    edition: AtomicU64,
 }
 
 impl Shared {
@@ -84,10 +67,8 @@ impl Shared {
             main_thread: thread::current(),
             inline: threads == 1,
             stop_requested: AtomicBool::default(),
-            argument_length: AtomicUsize::default(),
-            input_limit: AtomicUsize::default(),
-            password_required: AtomicBool::default(),
-            idle_timeout: AtomicU32::default(),
+            settings: Mutex::default(),
+            edition: AtomicU64::default(),
         })
     }
 
@@ -101,29 +82,62 @@ impl Shared {
     }
 
     pub fn configure(&self, config: &Config) {
-        self.argument_length.store(config.proto_max_bulk_len as usize, Relaxed);
-        self.input_limit.store(config.client_query_buffer_limit as usize, Relaxed);
-        self.password_required.store(!config.requirepass.is_empty(), Relaxed);
-        self.idle_timeout.store(config.timeout, Relaxed);
+        self.change_settings(|settings| {
+            settings.argument_length = config.proto_max_bulk_len as usize;
+            settings.input_limit = config.client_query_buffer_limit as usize;
+            settings.output_limits = config.client_output_buffer_limit;
+            settings.password_required = !config.requirepass.is_empty();
+            settings.idle_timeout = config.timeout;
+        });
     }
 
-    pub(super) fn settings(&self) -> Settings {
-        Settings {
-            argument_length: self.argument_length.load(Relaxed),
-            input_limit: self.input_limit.load(Relaxed),
-            password_required: self.password_required.load(Relaxed),
-            idle_timeout: self.idle_timeout.load(Relaxed),
+    fn change_settings(&self, change: impl FnOnce(&mut Settings)) {
+        let mut settings = self.settings.lock().expect("a panic ends the process");
+        change(&mut settings);
+        settings.edition += 1;
+        self.edition.store(settings.edition, Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn refresh(&self, settings: &mut Settings) {
+        if settings.edition != self.edition.load(Ordering::Acquire) {
+            *settings = *self.settings.lock().expect("a panic ends the process");
+        }
+    }
+
+    pub fn reset_counts(&self) {
+        self.lazy_free.reset_count();
+        for traffic in &self.traffic {
+            let Traffic {
+                bytes_in,
+                bytes_out,
+                reads,
+                writes,
+                system_calls,
+                input_limit_closes,
+                output_limit_closes,
+            } = traffic;
+            [
+                bytes_in,
+                bytes_out,
+                reads,
+                writes,
+                system_calls,
+                input_limit_closes,
+                output_limit_closes,
+            ]
+            .into_iter().for_each(Total::reset);
         }
     }
 
     /// Asks the main thread, from any other, to shut down.
     pub fn request_stop(&self) {
-        self.stop_requested.store(true, Relaxed);
+        self.stop_requested.store(true, Ordering::Relaxed);
         self.doorbells[0].ring();
         self.main_thread.unpark();
     }
 
     pub fn stop_is_requested(&self) -> bool {
-        self.stop_requested.load(Relaxed)
+        self.stop_requested.load(Ordering::Relaxed)
     }
 }

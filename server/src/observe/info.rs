@@ -3,9 +3,10 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use super::Total;
 use crate::config::REDIS_VERSION;
-use crate::engine::{Engine, Host};
-use crate::net::{Counter, Traffic};
+use crate::engine::{Client, Engine, Host, Modes, Topic};
+use crate::net::Traffic;
 use crate::process::{self, allocator};
 
 struct Section {
@@ -111,6 +112,16 @@ fn clients(Report { engine, text, .. }: &mut Report<'_>) {
     text.field("connected_clients", engine.clients.count());
     text.field("maxclients", engine.executor.config.maxclients);
     text.field("blocked_clients", engine.blocked_clients());
+    let count = |test: fn(&Client) -> bool| {
+        engine.clients.iter().filter(|(_, client)| test(client)).count()
+    };
+    text.field("tracking_clients", engine.tracking.clients());
+    text.field("pubsub_clients", count(|client| client.modes.contains(Modes::SUBSCRIBED)));
+    text.field("watching_clients", count(|client| !client.watched.is_empty()));
+    text.field("total_watched_keys", engine.executor.keyspace.watches.keys());
+    let (actions, left) = engine.pause_state();
+    text.field("paused_actions", actions);
+    text.field("paused_timeout_milliseconds", left.as_millis());
     text.field("clients_in_timeout_table", engine.clients_with_timeout());
     text.field("total_blocking_keys", engine.executor.keyspace.keys_with_waiters());
 }
@@ -156,7 +167,7 @@ fn threads(Report { engine, host, text }: &mut Report<'_>) {
     for (number, traffic) in host.shared().traffic.iter().enumerate() {
         let clients = engine.clients.per_io_loop()[number];
         let [reads, writes, calls] =
-            [&traffic.reads, &traffic.writes, &traffic.system_calls].map(Counter::get);
+            [&traffic.reads, &traffic.writes, &traffic.system_calls].map(Total::get);
         text.field(
             format_args!("io_thread_{}", first + number),
             format_args!("clients={clients},reads={reads},writes={writes},system_calls={calls}"),
@@ -165,7 +176,7 @@ fn threads(Report { engine, host, text }: &mut Report<'_>) {
 }
 
 fn stats(Report { engine, host, text }: &mut Report<'_>) {
-    let total = |counter: fn(&Traffic) -> &Counter| -> u64 {
+    let total = |counter: fn(&Traffic) -> &Total| -> u64 {
         host.shared().traffic.iter().map(|traffic| counter(traffic).get()).sum()
     };
     let samples = engine.samples();
@@ -185,6 +196,18 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
     text.field("expired_keys", counts.expired_keys);
     text.field("keyspace_hits", counts.hits);
     text.field("keyspace_misses", counts.misses);
+    for (name, topic) in
+        ["pubsub_channels", "pubsub_patterns", "pubsubshard_channels"].iter().zip(Topic::ALL)
+    {
+        text.field(name, engine.pubsub.topics(topic).len());
+    }
+    for (name, size) in ["keys", "items", "prefixes"].iter().zip(engine.tracking.sizes()) {
+        text.field(format_args!("tracking_total_{name}"), size);
+    }
+    text.field(
+        "client_output_buffer_limit_disconnections",
+        total(|traffic| &traffic.output_limit_closes),
+    );
     text.field("total_error_replies", stats.error_replies);
     text.field("total_reads_processed", total(|traffic| &traffic.reads));
     text.field("total_writes_processed", total(|traffic| &traffic.writes));

@@ -1,6 +1,8 @@
 //! What operators can see of a running server.
 
+mod counter;
 pub mod info;
 mod samples;
 
+pub use counter::{Counter, Total};
 pub use samples::Samples;

@@ -35,6 +35,10 @@ impl Samples {
         }
     }
 
+    pub fn reset(&mut self) {
+        self.recent.clear();
+    }
+
     pub fn take(&mut self, uptime: Duration, commands: u64, memory: usize, traffic: &[Traffic]) {
         self.peak_memory = self.peak_memory.max(memory);
         if self.recent.len() == WINDOW {

@@ -14,6 +14,12 @@ pub enum Protocol {
     Resp3,
 }
 
+impl Protocol {
+    pub fn version(self) -> usize {
+        2 + self as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     More,
@@ -36,8 +42,17 @@ impl<F: FnMut(&mut Reply) -> Progress + Send> Stream for F {
 
 pub enum Attachment {
     Chunk(Chunk),
-    /// With the protocol that was in force when its command ran.
-    Stream(Box<dyn Stream>, Protocol),
+    /// With the protocol that was in force when its command ran, and its weight.
+    Stream(Box<dyn Stream>, Protocol, usize),
+}
+
+impl Attachment {
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Chunk(chunk) => chunk.len(),
+            Self::Stream(.., weight) => *weight,
+        }
+    }
 }
 
 pub enum Part<'a> {
@@ -55,7 +70,6 @@ pub struct Mark {
 struct Attached {
     /// The offset in `bytes` at which it belongs.
     at: usize,
-    weight: usize,
     attachment: Attachment,
 }
 
@@ -254,13 +268,13 @@ impl Reply {
 
     /// Like [`Reply::raw`], by reference.
     pub fn chunk(&mut self, chunk: Chunk) {
-        self.attach(chunk.len(), Attachment::Chunk(chunk));
+        self.attach(Attachment::Chunk(chunk));
     }
 
     /// Leaves a part of the reply to `stream`. `weight` is about the memory that it keeps alive,
     /// or the bytes that it will produce, and counts as the client's output.
     pub fn stream(&mut self, weight: usize, stream: impl Stream + 'static) {
-        self.attach(weight, Attachment::Stream(Box::new(stream), self.protocol));
+        self.attach(Attachment::Stream(Box::new(stream), self.protocol, weight));
     }
 
     /// Calls `next`, which encodes an item, until it returns false for having none left. The
@@ -297,6 +311,12 @@ impl Reply {
         self.bytes.len() + self.attached_weight
     }
 
+    /// What is encoded, without what is attached.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     #[inline]
     pub fn mark(&self) -> Mark {
         Mark { bytes: self.bytes.len(), attachments: self.taken + self.attachments.len() }
@@ -306,7 +326,7 @@ impl Reply {
     pub fn rewind(&mut self, mark: Mark) {
         self.bytes.truncate(mark.bytes);
         let dropped = self.attachments.drain(mark.attachments - self.taken..);
-        self.attached_weight -= dropped.map(|attached| attached.weight).sum::<usize>();
+        self.attached_weight -= dropped.map(|attached| attached.attachment.weight()).sum::<usize>();
     }
 
     /// Puts what `write` encodes at `mark`: for a header whose count is known only afterwards.
@@ -339,7 +359,7 @@ impl Reply {
         self.take(range, |part| match part {
             Part::Bytes(bytes) => out.extend_from_slice(bytes),
             Part::Attachment(Attachment::Chunk(chunk)) => out.extend_from_slice(&chunk),
-            Part::Attachment(Attachment::Stream(mut stream, protocol)) => loop {
+            Part::Attachment(Attachment::Stream(mut stream, protocol, _)) => loop {
                 let mut slice = Self { protocol, ..Self::default() };
                 let progress = stream.fill(&mut slice);
                 slice.take_flat(Mark::default()..slice.mark(), out);
@@ -376,9 +396,9 @@ impl Reply {
         (self.taken, self.attached_weight) = (0, 0);
     }
 
-    fn attach(&mut self, weight: usize, attachment: Attachment) {
-        self.attached_weight += weight;
-        self.attachments.push_back(Attached { at: self.bytes.len(), weight, attachment });
+    fn attach(&mut self, attachment: Attachment) {
+        self.attached_weight += attachment.weight();
+        self.attachments.push_back(Attached { at: self.bytes.len(), attachment });
     }
 
     /// A line break in the text would end the reply early, so it becomes a space.

@@ -166,6 +166,15 @@ impl<'a> Arguments<'a> {
         self.spans.is_empty()
     }
 
+    /// The memory that a copy of the request would hold.
+    pub fn size(&self) -> usize {
+        let size = |span: &Span| match span.len {
+            LARGE => self.owner.large[span.start as usize].len,
+            len => len as usize,
+        };
+        size_of_val(self.spans) + self.spans.iter().map(size).sum::<usize>()
+    }
+
     /// Panics if there is no such argument.
     #[inline]
     pub fn at(&self, index: usize) -> &'a [u8] {

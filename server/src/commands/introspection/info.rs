@@ -7,7 +7,7 @@ pub fn describe(reply: &mut Reply, command: &Command) {
     reply.array(10);
     reply.bulk(command.name);
     reply.integer(command.arity.into());
-    names(reply, command.flags.iter_names().map(|(name, _)| name.to_lowercase()));
+    names(reply, command.flags.shown().iter_names().map(|(name, _)| name.to_lowercase()));
     key_range(command).into_iter().for_each(|number| reply.integer(number as i64));
     names(
         reply,

@@ -1,11 +1,13 @@
 //! How values are written. The reasons for refusing one are replies to
 //! `CONFIG SET`, so they are worded as Redis words them.
 
+mod events;
 mod lists;
 mod network;
 mod numbers;
 mod text;
 
+pub use events::*;
 pub use lists::*;
 pub use network::*;
 pub use numbers::*;

@@ -145,14 +145,6 @@ pub const TITLE_TEMPLATE: CheckedText = Refined(Text, "text", |template| match t
     _ => Ok(template),
 });
 
-pub const EVENT_CLASSES: CheckedText = Refined(Text, "event class letters", |classes| {
-    classes
-        .iter()
-        .all(|class| b"Ag$lshzxeKEtmdnocaSTIV".contains(class))
-        .then_some(classes)
-        .ok_or("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")
-});
-
 fn alphanumeric_or(others: &[u8], text: Vec<u8>) -> Option<Vec<u8>> {
     text.iter().all(|byte| byte.is_ascii_alphanumeric() || others.contains(byte)).then_some(text)
 }

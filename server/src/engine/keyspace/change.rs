@@ -64,6 +64,15 @@ impl Change {
         self.happened
     }
 
+    /// Whether watchers and caches hear of it. As in Redis, they ignore a stream's bookkeeping.
+    pub fn alters_value(&self) -> bool {
+        self.events().any(|(_, event)| !event.starts_with("xgroup-") && event != "xsetid")
+    }
+
+    pub fn is_expiry(&self) -> bool {
+        self.events().any(|(class, _)| class == Class::Expired)
+    }
+
     #[inline]
     pub(super) fn wakes(&self) -> bool {
         self.wakes

@@ -36,6 +36,9 @@ impl Keyspace {
     pub(super) fn find_live(&mut self, key: Key<'_>) -> Option<Found> {
         let found = self.database().find(key)?;
         if self.database().entry(found).is_due(self.now) {
+            if self.keeps_expired {
+                return Some(found).filter(|&found| !self.is_expired(self.database().entry(found)));
+            }
             return self.expire(key, found);
         }
         Some(found)
@@ -126,7 +129,9 @@ impl Keyspace {
         const IDLE_DATABASES_PER_STEP: usize = 256;
         for _ in 0..IDLE_DATABASES_PER_STEP {
             self.selected = self.next_tidied;
-            if self.sweep() || self.databases[self.selected].release_idle_page() {
+            if (self.sweeps && !self.keeps_expired && self.sweep())
+                || self.databases[self.selected].release_idle_page()
+            {
                 break;
             }
             self.next_tidied = (self.next_tidied + 1) % self.databases.len();

@@ -5,16 +5,22 @@
 
 mod change;
 mod expiry;
+mod journal;
 mod listing;
 mod prefetch;
 mod waiters;
+mod watches;
 
 pub use change::{Change, Class};
+pub(super) use journal::Happening;
+use journal::Journal;
 pub use listing::Listing;
 use listing::Listings;
 use store::{Database, Entry, Found, Garbage, Key, Kind, Millis, Slot};
 pub(super) use waiters::Ticket;
 use waiters::Waiters;
+pub(super) use watches::Version;
+use watches::Watches;
 
 use super::Effects;
 use crate::command::{Error, Outcome};
@@ -39,7 +45,15 @@ pub struct Keyspace {
     has_reclaimed: bool,
     footprint: usize,
     changes: u64,
+    /// Whether a use of a key is recorded in it.
+    pub(super) marks_use: bool,
+    /// Whether expired keys are only hidden from readers, so that the data stays still.
+    pub(super) keeps_expired: bool,
+    /// Whether expired keys are looked for, or only met.
+    pub sweeps: bool,
     pub counts: Counts,
+    pub watches: Watches,
+    pub(super) journal: Journal,
     pub effects: Effects,
     pub(super) waiters: Waiters,
     listings: Listings,
@@ -58,7 +72,12 @@ impl Keyspace {
             access_clock: 0,
             has_reclaimed: false,
             changes: 0,
+            marks_use: true,
+            keeps_expired: false,
+            sweeps: true,
             counts: Counts::default(),
+            watches: Watches::default(),
+            journal: Journal::default(),
             effects: Effects::default(),
             waiters: Waiters::default(),
             listings: Listings::default(),
@@ -136,8 +155,16 @@ impl Keyspace {
     pub fn read(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
         let found = self.count(key)?;
         let database = &mut self.databases[self.selected];
-        database.touch(found, self.access_clock);
+        if self.marks_use {
+            database.touch(found, self.access_clock);
+        }
         Some(database.entry(found))
+    }
+
+    /// Marks a key as used, even for a client that asked not to. Returns whether it exists.
+    pub fn touch(&mut self, key: Key<'_>) -> bool {
+        let found = self.count(key);
+        found.map(|found| self.databases[self.selected].touch(found, self.access_clock)).is_some()
     }
 
     /// Reads several keys, to hold them at the same time.
@@ -177,6 +204,9 @@ impl Keyspace {
     fn count(&mut self, key: Key<'_>) -> Option<Found> {
         let found = self.find_live(key);
         self.count_read(found.is_some());
+        if found.is_none() && self.journal.wants_misses {
+            self.journal.record(self.selected, key.bytes, Happening::Missed);
+        }
         found
     }
 
@@ -199,7 +229,7 @@ impl Keyspace {
         found: Option<Found>,
         edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
     ) -> Outcome<bool> {
-        if let Some(found) = found {
+        if let Some(found) = found.filter(|_| self.marks_use) {
             self.databases[self.selected].touch(found, self.access_clock);
         }
         let changed = self.edit(key, found, edit)?;
@@ -240,6 +270,12 @@ impl Keyspace {
         if !self.waiters.is_empty() && (old != new || change.wakes()) {
             self.waiters.signal(self.selected, key.bytes);
         }
+        if !self.watches.is_empty() && change.alters_value() {
+            self.watches.touch(self.selected, key.bytes);
+        }
+        if self.journal.wants_changes {
+            self.journal.record(self.selected, key.bytes, Happening::Changed(change, old, new));
+        }
         if !self.listings.is_empty() {
             self.listings.follow(self.selected, database, key);
         }
@@ -251,6 +287,10 @@ impl Keyspace {
         self.changes += 1;
         let old = std::mem::take(&mut self.databases[number]);
         self.footprint = self.footprint + self.databases[number].footprint() - old.footprint();
+        self.watches.touch_each(number, |key| old.find(Key::new(key)).is_some());
+        if self.journal.wants_changes {
+            self.journal.record(number, b"", Happening::Flushed);
+        }
         self.note_replaced(number);
         self.garbage.push(Box::new(old));
     }
@@ -258,8 +298,13 @@ impl Keyspace {
     pub fn swap(&mut self, first: usize, second: usize) {
         self.changes += 1;
         self.databases.swap(first, second);
-        self.note_replaced(first);
-        self.note_replaced(second);
+        for number in [first, second].into_iter().filter(|_| first != second) {
+            let (databases, now) = (&self.databases, self.now);
+            self.watches.touch_each(number, |key| {
+                [first, second].iter().any(|&number| holds_live(&databases[number], key, now))
+            });
+            self.note_replaced(number);
+        }
     }
 
     fn note_replaced(&mut self, database: usize) {
@@ -284,4 +329,8 @@ impl Keyspace {
     pub(super) fn garbage(&mut self) -> impl Iterator<Item = Garbage> {
         self.garbage.drain(..)
     }
+}
+
+fn holds_live(database: &Database, key: &[u8], now: Millis) -> bool {
+    database.get(Key::new(key)).is_some_and(|entry| !entry.is_expired(now))
 }

@@ -1,0 +1,50 @@
+//! Keeps I/O going while a script, which cannot be interrupted, holds the main thread.
+
+use super::{Engine, Host};
+use crate::command::Error;
+use crate::mail::{Batch, ClientKey};
+
+pub(super) struct Busy {
+    pub client: ClientKey,
+    /// The answer to commands that are not allowed meanwhile.
+    pub refusal: Error,
+}
+
+impl Engine {
+    /// Lets the replies that are already complete leave. Call it from inside a long command.
+    pub fn send_finished_replies(&mut self, host: &mut dyn Host) {
+        host.send(&mut self.outboxes);
+    }
+
+    /// From inside a long command of `client`: answers whatever other clients have sent. Only
+    /// commands flagged `ALLOW_BUSY` run, and they change no data. Returns false once the server
+    /// is stopping, when the command should give up.
+    pub fn answer_while_busy(
+        &mut self,
+        client: ClientKey,
+        refusal: Error,
+        host: &mut dyn Host,
+    ) -> bool {
+        self.busy = Some(Busy { client, refusal });
+        let outer_work = self.work.clone();
+        self.work_through_batch(host);
+        for io_loop in 0..self.outboxes.len() {
+            let mut batch = Batch::default();
+            if host.receive(io_loop, &mut batch) {
+                self.execute(&mut batch, host);
+            }
+        }
+        (self.work, self.busy) = (outer_work, None);
+        host.send(&mut self.outboxes);
+        !self.stopping && !host.shared().stop_is_requested()
+    }
+
+    pub(super) fn is_running(&self, client: ClientKey) -> bool {
+        self.busy.as_ref().is_some_and(|busy| busy.client == client)
+    }
+
+    /// The BUSY error, if this command arrived while another is running.
+    pub fn busy_refusal(&self) -> Option<Error> {
+        self.busy.as_ref().map(|busy| busy.refusal.clone())
+    }
+}

@@ -1,0 +1,155 @@
+//! The reasons to refuse a client's request before it runs, in the order that Redis applies them.
+
+use resp::{Arguments, Protocol};
+use tracing::warn;
+
+use super::{Engine, Modes};
+use crate::command::{Args, Command, Error, Flags, Handler, Outcome};
+use crate::mail::ClientKey;
+
+/// How much of a client's text an error repeats.
+const QUOTE_LIMIT: usize = 128;
+
+impl Engine {
+    #[inline(always)]
+    pub(super) fn check(&self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
+        let handler = handler_of(args)?;
+        let flags = args.command().flags;
+        if flags.contains(Flags::PROTECTED) {
+            self.check_protected(key)?;
+        }
+        if !self.is_authenticated(key) && !flags.contains(Flags::NO_AUTH) {
+            return Err(Error::new("NOAUTH Authentication required."));
+        }
+        if self.is_out_of_memory() && self.effective_flags(key, args).contains(Flags::DENYOOM) {
+            return Err(Error::OUT_OF_MEMORY);
+        }
+        if !self.clients[key].modes.is_empty() {
+            self.check_modes(key, args.command())?;
+        }
+        match &self.busy {
+            Some(busy) if !flags.contains(Flags::ALLOW_BUSY) => Err(busy.refusal.clone()),
+            _ => Ok(handler),
+        }
+    }
+
+    #[inline]
+    pub fn is_authenticated(&self, key: ClientKey) -> bool {
+        self.clients[key].authenticated || self.executor.config.requirepass.is_empty()
+    }
+
+    #[inline]
+    pub fn is_out_of_memory(&self) -> bool {
+        let limit = self.executor.config.maxmemory;
+        limit != 0 && self.used_memory() as u64 > limit
+    }
+
+    /// A command's flags, with those of what it would run.
+    pub(super) fn effective_flags(&self, key: ClientKey, args: Args<'_>) -> Flags {
+        match (&self.clients[key].transaction, args.command()) {
+            (Some(transaction), command) if command.name == "exec" => {
+                command.flags | transaction.flags
+            }
+            (_, command) => command.flags,
+        }
+    }
+
+    #[cold]
+    fn check_protected(&self, key: ClientKey) -> Outcome {
+        if self.executor.config.enable_debug_command.allows(self.clients[key].peer.is_local()) {
+            return Ok(());
+        }
+        Err(Error::new(
+            "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", \
+             you can run it from a local connection, otherwise you need to set this option in the \
+             configuration file, and then restart the server.",
+        ))
+    }
+
+    fn check_modes(&self, key: ClientKey, command: &Command) -> Outcome {
+        let (client, flags) = (&self.clients[key], command.flags);
+        if client.modes.contains(Modes::QUEUEING) && flags.contains(Flags::NO_MULTI) {
+            return Err(Error::new("ERR Command not allowed inside a transaction"));
+        }
+        if client.modes.contains(Modes::SUBSCRIBED)
+            && client.protocol == Protocol::Resp2
+            && !flags.contains(Flags::WHILE_SUBSCRIBED)
+        {
+            return Err(format!(
+                "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
+                 are allowed in this context",
+                command.name
+            )
+            .into());
+        }
+        if client.modes.contains(Modes::MONITORING)
+            && flags.intersects(Flags::READONLY | Flags::WRITE | Flags::MAY_REPLICATE)
+        {
+            return Err(Error::new("ERR Replica can't interact with the keyspace"));
+        }
+        Ok(())
+    }
+
+    /// A refusal dooms an open transaction, and a refused EXEC ends it.
+    #[cold]
+    pub(super) fn reject(&mut self, key: ClientKey, args: Args<'_>, mut error: Error) {
+        let (client, command) = (&mut self.clients[key], args.call().command);
+        if matches!(&*args.word(0), b"POST" | b"HOST:") {
+            if self.background.may_warn_of_http(&self.executor.clock) {
+                warn!(
+                    "Closing {}, which sent HTTP: a web page may be trying to reach this server",
+                    client.peer
+                );
+            }
+            client.closing = true;
+            return;
+        }
+        if let Some(transaction) = &mut client.transaction {
+            transaction.is_doomed = true;
+        }
+        if command.is_some_and(|command| command.name == "exec") {
+            self.discard_transaction(key);
+            let cause = error.text().strip_prefix(b"ERR ").unwrap_or(error.text());
+            error = Error::quoting("EXECABORT Transaction discarded because of: ", cause, "");
+        }
+        self.executor.stats.count_rejection(command, &error);
+        self.outbox_of(key).reply.error(error.text());
+    }
+}
+
+#[inline(always)]
+fn handler_of(args: Args<'_>) -> Outcome<Handler> {
+    let Some(command) = args.call().command else { return Err(unknown_command(*args)) };
+    match command.handler {
+        _ if !command.subcommands.is_empty() && args.len() > 1 => {
+            Err(unknown_subcommand(command, args.at(1)))
+        }
+        Some(handler) if command.accepts(args.len()) => Ok(handler),
+        _ => Err(args.arity_error()),
+    }
+}
+
+fn quotable(text: &[u8], limit: usize) -> &[u8] {
+    let text = &text[..text.len().min(limit)];
+    text.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+#[cold]
+fn unknown_command(request: Arguments<'_>) -> Error {
+    let mut text = [b"ERR unknown command '", quotable(request.at(0), QUOTE_LIMIT), b"'"].concat();
+    if request.len() > 1 {
+        text.extend(b", with args beginning with: ");
+    }
+    let end = text.len() + QUOTE_LIMIT;
+    for argument in request.tail(1).iter() {
+        let Some(room @ 1..) = end.checked_sub(text.len()) else { break };
+        text.extend([b"'", quotable(argument, room), b"' "].concat());
+    }
+    text.into()
+}
+
+#[cold]
+fn unknown_subcommand(container: &Command, name: &[u8]) -> Error {
+    let advice = format!("'. Try {} HELP.", container.name.to_uppercase());
+    Error::quoting("ERR unknown subcommand '", quotable(name, QUOTE_LIMIT), &advice)
+}

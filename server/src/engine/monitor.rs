@@ -1,0 +1,61 @@
+//! The feed of commands to MONITOR clients.
+
+use std::io::Write;
+
+use super::{Engine, Modes, Origin};
+use crate::command::{Args, Flags};
+use crate::mail::{ClientKey, Peer};
+
+impl Engine {
+    pub fn start_monitoring(&mut self, key: ClientKey) {
+        self.clients[key].modes |= Modes::MONITORING;
+        self.monitors.push(key);
+    }
+
+    #[inline]
+    pub(super) fn show_if_monitored(&mut self, key: ClientKey, args: Args<'_>, origin: Origin) {
+        if !self.monitors.is_empty()
+            && !args.command().flags.intersects(Flags::ADMIN | Flags::SKIP_MONITOR)
+        {
+            self.show_to_monitors(key, args, origin);
+        }
+    }
+
+    /// A command flagged `SKIP_MONITOR` calls this itself, to appear before those that it runs.
+    pub fn show_to_monitors(&mut self, key: ClientKey, args: Args<'_>, origin: Origin) {
+        if self.monitors.is_empty() {
+            return;
+        }
+        let (client, time) = (&self.clients[key], self.executor.clock.since_epoch());
+        let source = match client.peer {
+            _ if origin == Origin::Script => "lua".into(),
+            Peer::Tcp { remote, .. } => remote.to_string(),
+            Peer::Unix => format!(
+                "unix:{}",
+                self.executor.config.unixsocket.clone().unwrap_or_default().display()
+            ),
+        };
+        let (seconds, micros) = (time.as_secs(), time.subsec_micros());
+        let mut line = format!("{seconds}.{micros:06} [{} {source}]", client.database).into_bytes();
+        for word in args.command().redacted(*args) {
+            line.push(b' ');
+            quote(word, &mut line);
+        }
+        self.monitors.iter().for_each(|&monitor| self.clients.inbox(monitor).simple(&line));
+    }
+}
+
+fn quote(word: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for &byte in word {
+        match byte {
+            b'\\' | b'"' => out.extend([b'\\', byte]),
+            b'\n' | b'\r' | b'\t' => out.extend(byte.escape_ascii()),
+            0x07 => out.extend(b"\\a"),
+            0x08 => out.extend(b"\\b"),
+            b' '..=b'~' => out.push(byte),
+            _ => write!(out, "\\x{byte:02x}").expect("a vector takes all writes"),
+        }
+    }
+    out.push(b'"');
+}

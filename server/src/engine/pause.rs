@@ -1,0 +1,51 @@
+//! CLIENT PAUSE: holds commands back, and keeps the data still meanwhile.
+
+use std::time::Duration;
+
+use super::{Engine, Ticks};
+use crate::command::{Args, Flags};
+use crate::mail::ClientKey;
+
+pub(super) struct Pause {
+    pub until: Ticks,
+    holds_reads: bool,
+    /// Oldest first.
+    pub held: Vec<ClientKey>,
+}
+
+impl Engine {
+    /// A pause that is already on keeps its end if that is later, and its reach if that is wider.
+    pub fn pause(&mut self, duration: Duration, holds_reads: bool) {
+        let until = self.executor.clock.ticks() + self.executor.clock.ticks_in(duration);
+        let pause = self.pause.get_or_insert(Pause { until, holds_reads, held: Vec::new() });
+        (pause.until, pause.holds_reads) =
+            (pause.until.max(until), pause.holds_reads || holds_reads);
+        self.executor.keyspace.keeps_expired = true;
+    }
+
+    pub fn unpause(&mut self) {
+        self.runnable.extend(self.pause.take().into_iter().flat_map(|pause| pause.held));
+        self.executor.keyspace.keeps_expired = false;
+    }
+
+    /// What is paused, as INFO names it, and for how much longer.
+    pub fn pause_state(&self) -> (&'static str, Duration) {
+        let clock = &self.executor.clock;
+        self.pause.as_ref().map_or(("none", Duration::ZERO), |pause| {
+            let left = clock.duration_of(pause.until.saturating_sub(clock.ticks()));
+            (if pause.holds_reads { "all" } else { "write" }, left)
+        })
+    }
+
+    /// Puts the client in line if the pause applies to this request. Errors are not held back.
+    #[cold]
+    pub(super) fn hold_for_pause(&mut self, key: ClientKey, args: Args<'_>) -> bool {
+        let holds = self.check(key, args).is_ok()
+            && (self.pause.as_ref().is_some_and(|pause| pause.holds_reads)
+                || self.effective_flags(key, args).intersects(Flags::WRITE | Flags::MAY_REPLICATE));
+        if let Some(pause) = self.pause.as_mut().filter(|_| holds) {
+            pause.held.push(key);
+        }
+        holds
+    }
+}

@@ -1,0 +1,144 @@
+//! MULTI's queue, WATCH's versions, and EXEC.
+
+use ahash::HashMap;
+use resp::Reply;
+use store::Key;
+
+use super::keyspace::Version;
+use super::{Engine, Host, Modes, Origin};
+use crate::command::{Args, Error, Flags, Outcome};
+use crate::mail::{ClientKey, Work};
+
+/// What a queue can address, whatever `client-query-buffer-limit` allows.
+const QUEUE_LIMIT: u64 = 2 << 30;
+
+#[derive(Default)]
+pub struct Transaction {
+    queue: Work,
+    /// The flags that any queued command has.
+    pub flags: Flags,
+    pub bytes: usize,
+    /// A command was refused while queueing.
+    pub(super) is_doomed: bool,
+}
+
+impl Transaction {
+    pub fn queued(&self) -> usize {
+        self.queue.calls.len()
+    }
+}
+
+/// By database and key: the version seen, and whether the key was there.
+pub type Watched = HashMap<(usize, Box<[u8]>), (Version, bool)>;
+
+impl Engine {
+    pub fn begin_transaction(&mut self, key: ClientKey) {
+        let client = &mut self.clients[key];
+        client.transaction = Some(self.spare_transaction.take().unwrap_or_default());
+        client.modes |= Modes::QUEUEING;
+    }
+
+    pub(super) fn queue(&mut self, key: ClientKey, args: Args<'_>) {
+        let client = &mut self.clients[key];
+        let transaction = client.transaction.as_mut().expect("the client is queueing");
+        transaction.bytes += args.size();
+        if transaction.bytes as u64
+            > self.executor.config.client_query_buffer_limit.min(QUEUE_LIMIT)
+        {
+            tracing::warn!(
+                "Closing {}, whose transaction reached the query buffer limit",
+                client.peer
+            );
+            client.closing = true;
+            return;
+        }
+        if !transaction.is_doomed {
+            transaction.queue.push(*args, args.call());
+            transaction.flags |= args.command().flags;
+        }
+        self.outboxes[client.io_loop].reply.raw(b"+QUEUED\r\n");
+    }
+
+    pub fn execute_transaction(
+        &mut self,
+        key: ClientKey,
+        reply: &mut Reply,
+        host: &mut dyn Host,
+    ) -> Outcome {
+        let transaction =
+            self.leave_transaction(key).ok_or(Error::new("ERR EXEC without MULTI"))?;
+        let is_intact = self.unwatch(key);
+        if transaction.is_doomed {
+            return Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
+        } else if is_intact {
+            let Work { requests, calls } = &transaction.queue;
+            reply.array(calls.len());
+            for (index, call) in calls.iter().enumerate() {
+                self.executor.keyspace.prefetch_ahead(calls, index);
+                reply.set_protocol(self.clients[key].protocol);
+                self.call_nested(
+                    key,
+                    Args::new(requests.get(index), call),
+                    reply,
+                    host,
+                    Origin::Transaction,
+                );
+            }
+        } else {
+            reply.null_array();
+        }
+        self.recycle(transaction);
+        Ok(())
+    }
+
+    /// Returns whether there was a transaction. The watches end in any case.
+    pub fn discard_transaction(&mut self, key: ClientKey) -> bool {
+        self.unwatch(key);
+        self.leave_transaction(key).map(|transaction| self.recycle(transaction)).is_some()
+    }
+
+    fn leave_transaction(&mut self, key: ClientKey) -> Option<Box<Transaction>> {
+        self.clients[key].modes -= Modes::QUEUEING;
+        self.clients[key].transaction.take()
+    }
+
+    fn recycle(&mut self, mut transaction: Box<Transaction>) {
+        transaction.queue.clear();
+        (transaction.flags, transaction.bytes, transaction.is_doomed) = Default::default();
+        self.spare_transaction = Some(transaction);
+    }
+
+    pub fn watch(&mut self, key: ClientKey, name: Key<'_>) {
+        let client = &mut self.clients[key];
+        let database = client.database as usize;
+        client.watched.entry((database, name.bytes.into())).or_insert_with(|| {
+            self.executor.keyspace.in_database(database, |keys| {
+                let exists = keys.peek(name).is_some();
+                (keys.watches.add(database, name.bytes), exists)
+            })
+        });
+    }
+
+    /// Ends a client's watches. Returns whether all the keys are as they were.
+    #[inline]
+    pub fn unwatch(&mut self, key: ClientKey) -> bool {
+        if self.clients[key].watched.is_empty() {
+            return true;
+        }
+        let is_intact = self.watches_are_intact(key);
+        for (database, name) in std::mem::take(&mut self.clients[key].watched).into_keys() {
+            self.executor.keyspace.watches.remove(database, &name);
+        }
+        is_intact
+    }
+
+    /// A key that has expired since counts as changed, whether or not it is removed yet.
+    pub fn watches_are_intact(&self, key: ClientKey) -> bool {
+        let keyspace = &self.executor.keyspace;
+        self.clients[key].watched.iter().all(|((database, name), &(version, existed))| {
+            let entry = keyspace.databases()[*database].get(Key::new(name));
+            let exists = entry.is_some_and(|entry| !keyspace.is_expired(entry));
+            keyspace.watches.version(*database, name) == version && exists == existed
+        })
+    }
+}

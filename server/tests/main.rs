@@ -5,6 +5,7 @@ mod bad_clients;
 mod bloom;
 mod clients;
 mod configuration;
+mod engine;
 mod keyspace;
 mod lists;
 mod members;

@@ -3,7 +3,7 @@
 use resp::Reply;
 
 use super::{Engine, Host, Modes};
-use crate::command::{Args, Control, Flags, Handler, Outcome, Wait};
+use crate::command::{Args, Command, Control, Flags, Handler, Outcome, Wait};
 use crate::mail::{Action, ClientKey, RETAINED_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,10 @@ impl Engine {
         let client = &mut self.clients[key];
         client.last_command = args.call().command;
         client.commands += 1;
-        if client.modes.is_empty() {
+        // A control command may put the client in a mode.
+        let is_data =
+            matches!(client.last_command, Some(Command { handler: Some(Handler::Data(_)), .. }));
+        if is_data && client.modes.is_empty() {
             self.check_and_call(key, args, host)
         } else {
             self.dispatch_in_mode(key, args, host)
@@ -115,7 +118,6 @@ impl Engine {
         args: Args<'_>,
         host: &mut dyn Host,
     ) {
-        self.outbox_of(key).deliver(key, Action::Nothing);
         let mut reply = self.spare_reply.take().unwrap_or_default();
         reply.set_protocol(self.clients[key].protocol);
         // While a script is busy, its step goes on.

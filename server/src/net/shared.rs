@@ -126,7 +126,8 @@ impl Shared {
                 input_limit_closes,
                 output_limit_closes,
             ]
-            .into_iter().for_each(Total::reset);
+            .into_iter()
+            .for_each(Total::reset);
         }
     }
 

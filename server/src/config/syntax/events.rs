@@ -54,7 +54,9 @@ impl Syntax<EventClasses> for EventLetters {
 
     fn print(&self, &classes: &EventClasses) -> Vec<u8> {
         let has_all = classes.contains(EventClasses::ALL_TYPES);
-        let rest = if has_all { classes - EventClasses::ALL_TYPES } else { classes };
+        // Beside `A`, Redis prints no class below `K`, though `A` does not include them all.
+        let unprinted = EventClasses::from_bits_retain(EventClasses::KEYSPACE.bits() - 1);
+        let rest = if has_all { classes - unprinted } else { classes };
         let letters = rest.iter().map(|class| LETTERS[class.bits().ilog2() as usize]);
         has_all.then_some(b'A').into_iter().chain(letters).collect()
     }

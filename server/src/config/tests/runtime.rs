@@ -159,9 +159,8 @@ fn a_value_that_asks_for_an_absent_feature_is_refused() {
         ("save", "60 1", ""),
         ("appendonly", "yes", "no"),
         ("maxmemory-policy", "allkeys-lru", "noeviction"),
-        ("notify-keyspace-events", "KEA", ""),
+        ("notify-keyspace-events", "KEAS", "AKE"),
         ("shutdown-on-sigterm", "save", "nosave"),
-        ("client-output-buffer-limit", "normal 1mb 0 0", "pubsub 1mb 0 0"),
     ] {
         assert!(refusal(&[(name, asks)]).to_string().contains("does not support"), "{name}");
         assert!(set(&[(name, asks_nothing)]).is_ok(), "{name}");

@@ -127,7 +127,9 @@ impl KeySpec {
             }
             Extent::Counted { step } => {
                 let count = usize::try_from(parse_integer(request.get(start)?)?).ok()?;
-                let end = count.checked_mul(step)?.checked_add(start + 1)?;
+                // Only the last key has to be there, not the arguments that go with it.
+                let span = count.checked_mul(step)?.saturating_sub(step - 1);
+                let end = span.checked_add(start + 1)?;
                 (start + 1..end, step)
             }
             Extent::Unknown => return None,

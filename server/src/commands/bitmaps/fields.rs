@@ -93,6 +93,13 @@ impl Operation {
         let nearest = exact.clamp(lowest.into(), highest.into());
         match self.overflow {
             Overflow::Wrap => Some(self.interpret(exact as u64)),
+            // Redis' own check overflows within `highest` of the lowest `i64`, and replicas must agree.
+            Overflow::Saturate
+                if self.field.width < 64
+                    && matches!(self.action, Action::Set(value) if value <= i64::MIN + highest) =>
+            {
+                Some(highest)
+            }
             Overflow::Saturate => Some(nearest as i64),
             Overflow::Fail => (nearest == exact).then_some(nearest as i64),
         }

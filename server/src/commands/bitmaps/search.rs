@@ -14,10 +14,12 @@ pub fn commands() -> Vec<Command> {
     vec![
         Command::data("bitcount", -2, READONLY, bitcount)
             .key(1, RO | ACCESS)
+            .member(1)
             .doc("2.6.0", "O(N) in the range's length", "Counts the set bits of a string.")
             .syntax("key [start:integer end:integer [<BYTE|BIT>]]"),
         Command::data("bitpos", -3, READONLY, bitpos)
             .key(1, RO | ACCESS)
+            .member(1)
             .doc("2.8.7", "O(N) in the bits passed", "Finds a string's first set or clear bit.")
             .syntax("key bit:integer [start:integer [end:integer [<BYTE|BIT>]]]"),
     ]

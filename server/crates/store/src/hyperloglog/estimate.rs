@@ -6,27 +6,29 @@ use std::f64::consts::LN_2;
 use super::{Histogram, RANK_BITS, REGISTERS, Registers};
 use crate::vector::vectorized;
 
+/// The registers hold few distinct values, so a vector pass for each beats one scalar pass.
+pub fn histogram(registers: &Registers) -> Histogram {
+    let (mut histogram, mut uncounted) = ([0; _], REGISTERS as u32);
+    for (value, count) in (0..).zip(&mut histogram) {
+        *count = count_equal(registers, value);
+        uncounted -= *count;
+        if uncounted == 0 {
+            break;
+        }
+    }
+    histogram
+}
+
 vectorized! {
-    /// The registers hold few distinct values, so a vector pass for each beats one scalar pass.
-    pub fn histogram(registers: &Registers) -> Histogram {
-        const LANES: usize = 128;
-        let lowest = registers.iter().fold(u8::MAX, |lowest, &value| lowest.min(value));
-        let (mut histogram, mut uncounted) = ([0; _], REGISTERS as u32);
-        for value in lowest..64 {
-            let mut lanes = [0u8; LANES];
-            for row in registers.as_chunks::<LANES>().0 {
-                for lane in 0..LANES {
-                    lanes[lane] += u8::from(row[lane] == value);
-                }
-            }
-            let count = lanes.iter().map(|&count| u32::from(count)).sum();
-            histogram[usize::from(value)] = count;
-            uncounted -= count;
-            if uncounted == 0 {
-                break;
+    fn count_equal(registers: &Registers, value: u8) -> u32 {
+        // So few rows that a byte can count each column.
+        let mut columns = [0u8; 256];
+        for row in registers.as_chunks::<256>().0 {
+            for (count, &register) in columns.iter_mut().zip(row) {
+                *count += u8::from(register == value);
             }
         }
-        histogram
+        columns.iter().map(|&count| u32::from(count)).sum()
     }
 }
 

@@ -251,21 +251,26 @@ fn raise(
     let mut bytes = Vec::with_capacity(sketch.0.len() + 32);
     bytes.extend_from_slice(sketch.0);
     bytes[HEADER - 1] |= STALE;
-    for seen in observations {
-        raise_in(&mut bytes, seen, sparse_limit)?;
-    }
+    raise_in(&mut bytes, observations, sparse_limit)?;
     put(slot, &bytes);
     Ok(())
 }
 
-fn raise_in(bytes: &mut Vec<u8>, seen: Observation, sparse_limit: usize) -> Result<(), Fault> {
-    if !Sketch(bytes).is_dense() {
-        if sparse::raise(bytes, seen, sparse_limit)? {
-            return Ok(());
+fn raise_in(
+    bytes: &mut Vec<u8>,
+    observations: impl IntoIterator<Item = Observation>,
+    sparse_limit: usize,
+) -> Result<(), Fault> {
+    let mut bookmark = sparse::Bookmark::default();
+    for seen in observations {
+        if !Sketch(bytes).is_dense() {
+            if sparse::raise(bytes, &mut bookmark, seen, sparse_limit)? {
+                continue;
+            }
+            *bytes = Sketch(bytes).to_dense()?;
         }
-        *bytes = Sketch(bytes).to_dense()?;
+        dense::raise(&mut bytes[HEADER..], seen);
     }
-    dense::raise(&mut bytes[HEADER..], seen);
     Ok(())
 }
 

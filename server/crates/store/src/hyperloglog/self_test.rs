@@ -20,7 +20,7 @@ pub fn self_test() -> Result<(), &'static str> {
 
     let (mut sparse, mut dense) = (EMPTY.to_vec(), Sketch(EMPTY).to_dense().map_err(unreadable)?);
     for added in 1..=LARGEST_COUNT {
-        let seen = Observation::of(&added.to_le_bytes());
+        let seen = [Observation::of(&added.to_le_bytes())];
         raise_in(&mut sparse, seen, 3000).and(raise_in(&mut dense, seen, 0)).map_err(unreadable)?;
         if added.is_power_of_two() || added == LARGEST_COUNT {
             let count = Sketch(&dense).count().map_err(unreadable)?;

@@ -102,12 +102,39 @@ pub fn locate(body: &[u8], index: usize) -> Result<Place, Fault> {
     }
 }
 
+/// The start of a run near the last edit, from which a search for a later register can begin.
+#[derive(Clone, Copy, Default)]
+pub struct Bookmark {
+    at: usize,
+    first: usize,
+}
+
+impl Bookmark {
+    /// Like [`locate`], and moves to the run before the one found, whose start no edit shifts.
+    fn locate(&mut self, body: &[u8], index: usize) -> Result<Place, Fault> {
+        let len_at = |at| Run::read(body, at).map_or(0, |run| run.len);
+        if index < self.first + len_at(self.at) {
+            *self = Self::default();
+        }
+        let found = locate(&body[self.at..], index - self.first)?;
+        let (at, previous_at) = (self.at + found.at, self.at + found.previous_at);
+        let first = self.first + found.first;
+        *self = Self { at: previous_at, first: first.saturating_sub(len_at(previous_at)) };
+        Ok(Place { run: found.run, first, at, previous_at })
+    }
+}
+
 /// Edits a whole string. Returns false, with nothing changed, if it must become dense instead.
-pub fn raise(bytes: &mut Vec<u8>, seen: Observation, limit: usize) -> Result<bool, Fault> {
+pub fn raise(
+    bytes: &mut Vec<u8>,
+    bookmark: &mut Bookmark,
+    seen: Observation,
+    limit: usize,
+) -> Result<bool, Fault> {
     if seen.rank > HIGHEST_VALUE {
         return Ok(false);
     }
-    let Place { run, first, at, previous_at } = locate(&bytes[HEADER..], seen.index)?;
+    let Place { run, first, at, previous_at } = bookmark.locate(&bytes[HEADER..], seen.index)?;
     if run.value >= seen.rank {
         return Ok(true);
     }
@@ -160,33 +187,43 @@ fn is_second_byte(two_back: u8, one_back: u8) -> bool {
     looks_long(one_back) & !looks_long(two_back)
 }
 
-/// The length of the run that ends at `byte`, or zero.
+/// The length of the run that ends at `byte`, or zero, as a number of 256s and a remainder.
 #[inline(always)]
-fn len_ending_at(two_back: u8, one_back: u8, byte: u8) -> u32 {
+fn len_ending_at(two_back: u8, one_back: u8, byte: u8) -> (u16, u16) {
     let is_second = is_second_byte(two_back, one_back);
     let ends = is_second | !looks_long(byte);
     let high = if is_second { one_back & 63 } else { 0 };
-    let low = if is_second | (byte < 0x80) { byte } else { byte & 3 };
-    if ends { (u32::from(high) << 8 | u32::from(low)) + 1 } else { 0 }
+    let low = if is_second | (byte < 0x40) {
+        byte
+    } else if ends {
+        byte & 3
+    } else {
+        0
+    };
+    (high.into(), u16::from(low) + u16::from(ends))
 }
 
 vectorized! {
     /// Passes whole blocks before register `index` without decoding run by run. Returns the bytes
     /// passed, and the registers of the runs that end in them.
     fn skip_blocks(body: &[u8], index: usize) -> (usize, usize) {
-        let mut registers = len_ending_at(0, 0, body[0]) + len_ending_at(0, body[0], body[1]);
+        let total = |(high, low): (u16, u16)| usize::from(high) * 256 + usize::from(low);
+        let mut registers =
+            total(len_ending_at(0, 0, body[0])) + total(len_ending_at(0, body[0], body[1]));
         let (mut start, mut passed) = (0, (0, 0));
         while let Some(window) = body[start..].first_chunk::<WINDOW>() {
-            let mut ambiguous = 0;
+            let (mut sum, mut ambiguous) = ((0, 0), false);
             for at in 0..BLOCK {
                 let (two_back, one_back, byte) = (window[at], window[at + 1], window[at + 2]);
-                registers += len_ending_at(two_back, one_back, byte);
-                ambiguous |= u8::from(looks_long(two_back) & looks_long(one_back) & looks_long(byte));
+                let (high, low) = len_ending_at(two_back, one_back, byte);
+                sum = (sum.0 + high, sum.1 + low);
+                ambiguous |= looks_long(two_back) & looks_long(one_back) & looks_long(byte);
             }
-            if ambiguous != 0 || registers as usize > index {
+            registers += total(sum);
+            if ambiguous || registers > index {
                 break;
             }
-            passed = (start + WINDOW, registers as usize);
+            passed = (start + WINDOW, registers);
             start += BLOCK;
         }
         passed

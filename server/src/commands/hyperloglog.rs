@@ -1,7 +1,7 @@
 //! Approximate counts of distinct elements.
 
 use store::hyperloglog::{self, Fault, REGISTERS, Registers, Run};
-use store::vector;
+use store::{string, vector};
 
 use crate::command::prelude::*;
 
@@ -132,6 +132,7 @@ fn pfdebug(cx: &mut Context<'_>) -> Outcome {
                 return Err(Error::quoting("ERR Unknown PFDEBUG subcommand '", cx.args.at(1), "'"));
             }
         }
+        string::mark_edited(slot);
         Ok(Change::UNANNOUNCED.when(converted))
     })?;
     Ok(())

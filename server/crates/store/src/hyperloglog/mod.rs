@@ -188,7 +188,10 @@ pub fn add<'e>(
     let first_news = loop {
         match observations.next() {
             Some(seen) if sketch.register(seen.index)? >= seen.rank => {}
-            None if slot.exists() => return Ok(false),
+            None if slot.exists() => {
+                string::mark_edited(slot);
+                return Ok(false);
+            }
             news => break news,
         }
     };

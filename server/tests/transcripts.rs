@@ -37,6 +37,7 @@ transcripts! {
     lists,
     memory,
     sets,
+    sort,
     streams,
     sorted_sets,
     strings,

@@ -24,6 +24,7 @@ mod ranks;
 mod scan;
 mod server;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod streams;
 mod strings;
@@ -45,6 +46,7 @@ pub fn all() -> Vec<Family> {
         sorted_sets::family(),
         geo::family(),
         keys::family(),
+        sort::family(),
         expiry::family(),
         object::family(),
         memory::family(),

@@ -67,7 +67,7 @@ fn store_argument(slot: &mut Slot<'_>, args: Args<'_>, index: usize, deadline: O
 }
 
 #[inline(always)]
-fn reply_text(reply: &mut Reply, text: Option<Text<'_>>) {
+pub fn reply_text(reply: &mut Reply, text: Option<Text<'_>>) {
     match text {
         Some(Value::Packed(bytes)) => reply.bulk(bytes),
         Some(text) => reply_range(reply, text, 0..text.len()),

@@ -259,11 +259,14 @@ impl Deque {
             return;
         }
         if self.outer_group(end).is_none_or(|group| group.nodes.len() >= GROUP_NODES) {
+            // Most lists have few nodes, so the first room is for one and not for the usual four.
+            self.groups.reserve_exact(usize::from(self.groups.is_empty()));
             self.groups.insert(end.ranks(self.groups.len(), 0).start, Group::default());
         }
         let group = self.outer_group(end).expect("a group with room");
         group.totals = group.totals + node.totals();
         let nodes = Arc::make_mut(&mut group.nodes);
+        nodes.reserve_exact(usize::from(nodes.len() < 4));
         nodes.insert(end.ranks(nodes.len(), 0).start, node);
     }
 

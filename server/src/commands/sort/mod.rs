@@ -1,0 +1,122 @@
+//! SORT: the elements of a list, set or sorted set, in order of their own or of other keys' values.
+
+mod options;
+mod order;
+mod pattern;
+mod texts;
+
+use std::ops::Range;
+
+use options::Options;
+use pattern::{Pattern, look_up};
+use store::list::{self, Deque, Element, End};
+use store::set;
+use store::sorted_set::{self, Order};
+use store::string::Text;
+use texts::Texts;
+
+use super::{lists, strings};
+use crate::command::prelude::*;
+
+pub fn family() -> Family {
+    let categories = Category::SET | Category::SORTEDSET | Category::DANGEROUS;
+    let sorter = |name, flags, handler| {
+        let command = Command::data(name, -2, flags, handler).key(1, RO | ACCESS);
+        command.keys(KeySpec::unknown(RO | ACCESS)).category(categories)
+    };
+    let complexity = "O(N + M log M) in the elements of the key and those returned";
+    let commands = vec![
+        sorter("sort", WRITE | DENYOOM, |cx| sort(cx, true))
+            .keys(KeySpec::unknown(OW | UPDATE))
+            .key_finder(|request| {
+                let destination = options::destination(request).map(|index| (index, OW | UPDATE));
+                [(1, RO | ACCESS)].into_iter().chain(destination).collect()
+            })
+            .doc("1.0.0", complexity, "Sorts a list, set or sorted set, and can store the result.")
+            .syntax(
+                "key [BY pattern:pattern] [LIMIT (offset:integer count:integer)] \
+                 [GET pattern:pattern...*] [<ASC|DESC>] [ALPHA] [STORE destination:key]",
+            ),
+        sorter("sort_ro", READONLY, |cx| sort(cx, false))
+            .key_finder(|_| vec![(1, RO | ACCESS)])
+            .doc("7.0.0", complexity, "Reads a list, set or sorted set in sorted order.")
+            .syntax(
+                "key [BY pattern:pattern] [LIMIT (offset:integer count:integer)] \
+                 [GET pattern:pattern...*] [<ASC|DESC>] [ALPHA]",
+            ),
+    ];
+    Family { group: "generic", category: Category::LIST, commands }
+}
+
+fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
+    let mut options = Options::parse(cx.args, may_store)?;
+    let entry = cx.keys.read(cx.args.key(1));
+    // The order in which a set is read differs between servers, so it must not reach stored data.
+    let needs_fixed_order = entry.is_some_and(|entry| entry.kind() == Kind::Set)
+        && (options.destination.is_some() || !cx.may_wait);
+    if needs_fixed_order && !options.sorts {
+        (options.sorts, options.alpha, options.by) = (true, true, None);
+    }
+    let elements = entry.map_or(Ok(Texts::default()), |entry| gather(entry, &options))?;
+    let order = match options.sorts {
+        true => order::sort(cx.keys, &elements, &options, needs_fixed_order)?,
+        false => (0..elements.len()).collect(),
+    };
+
+    let gets = if options.gets.is_empty() { &[Pattern::Element] } else { &options.gets[..] };
+    let wanted = order.iter().map(|&index| elements.get(index));
+    let Some(destination) = options.destination else {
+        cx.reply.array(order.len() * gets.len());
+        look_up(cx.keys, wanted, gets, |text| strings::reply_text(cx.reply, text));
+        return Ok(());
+    };
+    let mut result = Deque::default();
+    look_up(cx.keys, wanted, gets, |text| {
+        result.push(
+            End::Back,
+            match text.unwrap_or(Text::EMPTY) {
+                Value::Packed(bytes) => Element::new(bytes),
+                Value::Object(rope) => Element::from_chunks(rope.chunks()),
+            },
+        );
+    });
+    cx.reply.count(result.len());
+    cx.keys.write(cx.args.key(destination), |slot| {
+        if result.is_empty() {
+            return Ok(Change::DELETED.when(slot.remove()));
+        }
+        list::put(slot, result, None, lists::limit(cx.config));
+        Ok(Change::new(Class::List, "sortstore"))
+    })?;
+    Ok(())
+}
+
+/// All of the elements if they are to be sorted, and otherwise those of the answer, in its order.
+fn gather(entry: Entry<'_>, options: &Options<'_>) -> Outcome<Texts> {
+    let backwards = options.descending && !options.sorts;
+    let window = |len| if options.sorts { 0..len } else { options.window(len) };
+    let ranks = |len| -> Range<usize> {
+        let Range { start, end } = window(len);
+        if backwards { len - end..len - start } else { start..end }
+    };
+    let mut texts = Texts::default();
+    match entry.kind() {
+        Kind::List => {
+            let (list, from) = (list::read(entry)?, if backwards { End::Back } else { End::Front });
+            for element in list.walk(ranks(list.len()), from) {
+                texts.push_with(|text| element.write_text(text));
+            }
+        }
+        Kind::SortedSet => {
+            let set = sorted_set::read(Some(entry))?;
+            let order = if backwards { Order::Descending } else { Order::Ascending };
+            set.range(ranks(set.len()), order).for_each(|member| texts.push(member.name));
+        }
+        _ => {
+            let set = set::read(entry)?;
+            let Range { start, end } = window(set.len());
+            set.iter().take(end).skip(start).for_each(|name| texts.push(&name));
+        }
+    }
+    Ok(texts)
+}

@@ -1,0 +1,82 @@
+//! SORT's options.
+
+use std::ops::Range;
+
+use resp::Arguments;
+
+use super::Pattern;
+use crate::command::prelude::*;
+
+pub struct Options<'a> {
+    /// False once a BY has named no key.
+    pub sorts: bool,
+    pub by: Option<Pattern<'a>>,
+    pub alpha: bool,
+    pub descending: bool,
+    pub gets: Vec<Pattern<'a>>,
+    /// The argument that names it.
+    pub destination: Option<usize>,
+    offset: usize,
+    count: usize,
+}
+
+impl<'a> Options<'a> {
+    pub fn parse(args: Args<'a>, may_store: bool) -> Outcome<Self> {
+        let mut options = Self {
+            sorts: true,
+            by: None,
+            alpha: false,
+            descending: false,
+            gets: Vec::new(),
+            destination: None,
+            offset: 0,
+            count: usize::MAX,
+        };
+        for (word, values) in split(*args) {
+            match &*word {
+                _ if values.end > args.len() => return Err(Error::SYNTAX),
+                b"ASC" => options.descending = false,
+                b"DESC" => options.descending = true,
+                b"ALPHA" => options.alpha = true,
+                b"LIMIT" => {
+                    options.offset = args.integer(values.start)?.try_into().unwrap_or(0);
+                    options.count = args.integer(values.end - 1)?.try_into().unwrap_or(usize::MAX);
+                }
+                b"BY" => {
+                    let pattern = Pattern::new(args.at(values.start));
+                    options.sorts &= pattern.names_keys();
+                    options.by = Some(pattern);
+                }
+                b"GET" => options.gets.push(Pattern::new(args.at(values.start))),
+                b"STORE" if may_store => options.destination = Some(values.start),
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(options)
+    }
+
+    /// The places that LIMIT keeps of `len`.
+    pub fn window(&self, len: usize) -> Range<usize> {
+        self.offset.min(len)..self.offset.saturating_add(self.count).min(len)
+    }
+}
+
+/// The argument that names where a request would store its result.
+pub fn destination(request: Arguments<'_>) -> Option<usize> {
+    let stores = split(request).filter(|(word, _)| **word == *b"STORE");
+    stores.map(|(_, values)| values.start).filter(|&index| index < request.len()).last()
+}
+
+/// Each option, and the arguments where its values belong.
+fn split(request: Arguments<'_>) -> impl Iterator<Item = (Word, Range<usize>)> {
+    let mut next = 2;
+    std::iter::from_fn(move || {
+        let (word, start) = (Word::new(request.get(next)?), next + 1);
+        next = match &*word {
+            b"LIMIT" => start + 2,
+            b"BY" | b"GET" | b"STORE" => start + 1,
+            _ => start,
+        };
+        Some((word, start..next))
+    })
+}

@@ -106,11 +106,14 @@ impl Arena {
         LARGE + self.large.insert(record) as Handle
     }
 
-    /// Returns the offset of the next record. Growth is in small steps, to keep the slack small.
+    /// Returns the offset of the next record. The only slack is what the allocator would add
+    /// anyway: it has four sizes to each doubling.
     #[inline]
     fn make_room(&mut self, size: usize) -> usize {
         if self.bytes.capacity() - self.bytes.len() < size {
-            self.bytes.reserve_exact(size + self.bytes.len() / 8);
+            let needed = self.bytes.len() + size;
+            let step = (needed.next_power_of_two() / 8).max(16);
+            self.bytes.reserve_exact(needed.next_multiple_of(step) - self.bytes.len());
         }
         self.bytes.len()
     }
@@ -140,7 +143,7 @@ impl Records for Arena {
 
     fn reserve_for(&mut self, source: &Self, share: f32) {
         let live = (source.bytes.len() - source.dead) as f32;
-        self.bytes.reserve_exact((live * share * 1.1) as usize);
+        self.make_room((live * share) as usize);
     }
 
     #[inline]

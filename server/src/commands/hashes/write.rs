@@ -112,7 +112,10 @@ fn hsetex(cx: &mut Context<'_>) -> Outcome {
                 return Ok(Change::NONE);
             }
         }
-        hash::expect(slot, fields.len, limits)?;
+        // In choosing the form, Redis takes options after the fields for more fields.
+        let is_long = args.tail(fields.end()).iter().any(|option| option.len() > limits.length);
+        let count = if is_long { usize::MAX } else { (args.len() - fields.start) / 2 };
+        hash::expect(slot, count, limits)?;
         count_changes(slot, fields.names(args), |slot, index, name| {
             let field = Field::open(slot, name)?;
             let deadline = match lifetime {

@@ -111,20 +111,15 @@ fn add_parsed(cx: &mut Context<'_>, options: Options, members: &[(f64, Key<'_>)]
             return Ok(Change::NONE);
         }
         sorted_set::expect(slot, members.len(), limits);
-        for group in members.chunks(sorted_set::PREFETCHED) {
-            if group.len() > 1 {
-                sorted_set::read(slot.entry())?.prefetch(group.iter().map(|&(_, name)| name));
-            }
-            for &(given, name) in group {
-                sorted_set::update(slot, name, limits, |old| {
-                    last = options.apply(old, given);
-                    let new = last.filter(|&new| !new.is_nan() && Some(new) != old)?;
-                    added += usize::from(old.is_none());
-                    changed += 1;
-                    Some(new)
-                });
-            }
-        }
+        sorted_set::for_each(slot, members.iter().map(|&(_, name)| name), |slot, index, name| {
+            sorted_set::update(slot, name, limits, |old| {
+                last = options.apply(old, members[index].0);
+                let new = last.filter(|&new| !new.is_nan() && Some(new) != old)?;
+                added += usize::from(old.is_none());
+                changed += 1;
+                Some(new)
+            });
+        });
         Ok(change(if options.increments { "zincr" } else { "zadd" }).when(changed > 0))
     })?;
     match last {

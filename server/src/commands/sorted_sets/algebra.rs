@@ -7,11 +7,14 @@ use std::ops::ControlFlow;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry::{Occupied, Vacant};
 use store::set::{self, Name, Set};
-use store::sorted_set::{self, PREFETCHED, Scored, SortedSet};
+use store::sorted_set::{self, Scored, SortedSet};
 use store::{Stage, WrongType};
 
 use super::gathered::Gathered;
 use crate::command::prelude::*;
+
+/// The members whose lookups are prefetched together.
+const GROUP: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Aggregate {
@@ -79,13 +82,11 @@ impl<'a> Source<'a> {
     }
 
     fn prefetch(&self, group: &[Candidate<'_>]) {
-        match self.members {
-            Members::Sorted(set) => set.prefetch(group.iter().map(Candidate::key)),
-            Members::Plain(set) => {
-                for stage in [Stage::Bucket, Stage::Record] {
-                    group.iter().for_each(|candidate| set.prefetch(candidate.hash, stage));
-                }
-            }
+        for stage in [Stage::Bucket, Stage::Record] {
+            group.iter().for_each(|candidate| match self.members {
+                Members::Sorted(set) => set.prefetch(candidate.hash, stage),
+                Members::Plain(set) => set.prefetch(candidate.hash, stage),
+            });
         }
     }
 
@@ -97,10 +98,10 @@ impl<'a> Source<'a> {
         };
         let mut candidates =
             members.map(|(name, score)| Candidate { hash: Key::new(&name).hash, name, score });
-        let mut group = Vec::with_capacity(PREFETCHED);
+        let mut group = Vec::with_capacity(GROUP);
         loop {
             group.clear();
-            group.extend(candidates.by_ref().take(PREFETCHED));
+            group.extend(candidates.by_ref().take(GROUP));
             if group.is_empty() || visit(&mut group).is_break() {
                 return;
             }

@@ -31,7 +31,10 @@ pub fn commands() -> Vec<Command> {
 fn zrem(cx: &mut Context<'_>) -> Outcome {
     cx.keys.write(cx.args.key(1), |slot| {
         sorted_set::read(slot.entry())?;
-        let removed = cx.args.keys(2).filter(|&name| sorted_set::remove(slot, name)).count();
+        let mut removed = 0;
+        sorted_set::for_each(slot, cx.args.keys(2), |slot, _, name| {
+            removed += usize::from(sorted_set::remove(slot, name));
+        });
         cx.reply.count(removed);
         Ok(change("zrem").when(removed > 0))
     })?;

@@ -16,9 +16,7 @@ pub use large::{Frozen, Large};
 pub use order::{Boundary, NameBound, Order, Scored};
 use small::Small;
 
-use crate::{Entry, Key, Kind, Object, Slot, Stage, Value, WrongType};
-
-pub const PREFETCHED: usize = 16;
+use crate::{Entry, Key, Kind, Object, Slot, Stage, Value, WrongType, in_groups};
 
 /// Where the packed form ends. It also ends at 64 KB.
 #[derive(Clone, Copy, Debug)]
@@ -64,28 +62,22 @@ impl<'a> SortedSet<'a> {
         }
     }
 
-    /// Prepares lookups of about [`PREFETCHED`] names, so that their cache misses overlap.
     #[inline]
-    pub fn prefetch<'k>(self, names: impl Iterator<Item = Key<'k>> + Clone) {
-        let Self::Object(large) = self else { return };
-        for stage in [Stage::Bucket, Stage::Record] {
-            names.clone().for_each(|name| large.prefetch(name.hash, stage));
+    pub fn prefetch(self, member_hash: u64, stage: Stage) {
+        if let Self::Object(large) = self {
+            large.prefetch(member_hash, stage);
         }
     }
 
     /// Shows `visit` the score of each name.
     #[inline]
     pub fn scores<'k>(
-        self,
-        mut names: impl ExactSizeIterator<Item = Key<'k>> + Clone,
+        mut self,
+        names: impl Iterator<Item = Key<'k>>,
         mut visit: impl FnMut(Option<f64>),
     ) {
-        while names.len() > 0 {
-            if names.len() > 1 {
-                self.prefetch(names.clone().take(PREFETCHED));
-            }
-            names.by_ref().take(PREFETCHED).for_each(|name| visit(self.score(name)));
-        }
+        let prefetch = |set: &Self, hash, stage| set.prefetch(hash, stage);
+        in_groups(&mut self, names, prefetch, |set, _, name| visit(set.score(name)));
     }
 
     #[inline]
@@ -176,6 +168,20 @@ pub fn read(entry: Option<Entry<'_>>) -> Result<SortedSet<'_>, WrongType> {
 pub fn expect(slot: &mut Slot<'_>, coming: usize, limits: Limits) {
     if coming > limits.members && !slot.entry().is_some_and(|entry| entry.is_object()) {
         enlarge(slot);
+    }
+}
+
+/// Visits names that are to be changed, with their indexes, a prefetched group at a time.
+/// The key holds a sorted set or nothing.
+#[inline]
+pub fn for_each<'k>(
+    slot: &mut Slot<'_>,
+    mut names: impl ExactSizeIterator<Item = Key<'k>>,
+    mut visit: impl FnMut(&mut Slot<'_>, usize, Key<'k>),
+) {
+    match names.len() {
+        1 => visit(slot, 0, names.next().expect("one name")),
+        _ => in_groups(slot, names, |slot, hash, stage| held(slot).prefetch(hash, stage), visit),
     }
 }
 

@@ -72,9 +72,11 @@ fn shortest(low: u64, middle: u64, high: u64, fraction_bits: u32) -> (u64, i32) 
     // `short` is how far the digits fall short of `high`, and `unit` is one in their last place.
     let (mut unit, mut power) = (1u128 << fraction_bits, -(decimals as i32));
     let (mut digits, mut short) = ((high >> fraction_bits) as u64, high & (unit - 1));
+    // The interval includes its lower end only if that is a whole number.
+    let reach = width - u128::from(low.trailing_zeros() < fraction_bits);
     loop {
         let shorter = short + u128::from(digits % 10) * unit;
-        if shorter > width {
+        if shorter > reach {
             break;
         }
         (digits, short, unit, power) = (digits / 10, shorter, unit * 10, power + 1);

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use store::sorted_set::Order::{self, Ascending, Descending};
-use store::sorted_set::SortedSet;
+use store::sorted_set::{Scored, SortedSet};
 
 use super::bounds::{Bounds, By};
 use super::gathered::Gathered;
 use super::output::Layout;
-use super::read;
+use super::{limits, read};
 use crate::command::prelude::*;
 
 const COMPLEXITY: &str = "O(log N + M) for M members returned";
@@ -137,8 +137,14 @@ fn range(cx: &mut Context<'_>, by: Option<By>, order: Option<Order>) -> Outcome 
 fn zrangestore(cx: &mut Context<'_>) -> Outcome {
     let query = Query::parse(cx.args, 2, None, None)?;
     let set = read(cx.keys, cx.args.key(2))?;
-    let members: Gathered = set.range(query.ranks(set), Ascending).collect();
-    members.store(cx, cx.args.key(1), "zrangestore")
+    let (ranks, limits) = (query.ranks(set), limits(cx.config));
+    // Redis builds the copy member by member, and drops the sign of a zero while it is packed.
+    let mut packed = ranks.len() <= limits.members || !matches!(query.bounds, Bounds::Ranks(..));
+    let members = set.range(ranks, query.order).enumerate().map(|(index, member)| {
+        packed &= index < limits.members && member.name.len() <= limits.name_len;
+        Scored { score: if packed { member.score + 0.0 } else { member.score }, ..member }
+    });
+    members.collect::<Gathered>().store(cx, cx.args.key(1), "zrangestore")
 }
 
 fn count(cx: &mut Context<'_>, by: By) -> Outcome {

@@ -11,6 +11,7 @@ mod lists;
 mod members;
 mod process;
 mod protocol;
+mod sort;
 mod sorted_sets;
 mod streams;
 mod support;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use testkit::{Client, Launch, Reply};
+use testkit::{Client, Launch, Reply, eventually};
 
 use crate::support::{MB, Process, on_every_setup, ringkv};
 
@@ -98,4 +98,61 @@ fn an_endless_number_of_picks_takes_little_memory_and_holds_up_no_one() {
         client.check(&format!("DEL {key}"), ":1");
     }
     assert!(Process::of(&server).peak_resident() < before + 32 * MB);
+}
+
+#[test]
+fn a_small_reply_from_a_large_value_is_within_the_output_limit() {
+    let server = ringkv().start();
+    let mut client = server.connect();
+    for start in (0..100_000).step_by(4000) {
+        with_numbers(&mut client, "SADD a", start..start + 4000, 1);
+        with_numbers(&mut client, "HSET h", start..start + 4000, 2);
+    }
+    let limit = ["CONFIG", "SET", "client-output-buffer-limit", "normal 512kb 0 0"];
+    assert_eq!(client.try_call(&limit).unwrap().to_string(), "+OK");
+    client.check("SINTERCARD 2 a a LIMIT 1", ":1");
+    for (command, len) in [("SDIFF a a", 0), ("SRANDMEMBER a 300", 300), ("HRANDFIELD h -300", 300)]
+    {
+        assert_eq!(client.call(command).items().len(), len, "{command}");
+    }
+}
+
+#[test]
+fn a_repeated_set_is_not_copied_again() {
+    let server = ringkv().start();
+    let mut client = server.connect();
+    with_numbers(&mut client, "SADD p", 1 << 40..(1 << 40) + 500, 1);
+    with_numbers(&mut client, "SADD q", 1 << 40..(1 << 40) + 100, 1);
+    let before = Process::of(&server).peak_resident();
+    for repeats in [2, 10_000] {
+        let keys = " p q".repeat(repeats);
+        client.check(&format!("SINTERCARD {}{keys}", 2 * repeats), ":100");
+        client.check(&format!("SUNIONSTORE d{keys} absent"), ":500");
+        client.check(&format!("SINTERSTORE d{keys} absent"), ":0");
+        client.check(&format!("SDIFFSTORE d{keys}"), ":0");
+        client.check(&format!("SDIFFSTORE d p{}", " q".repeat(repeats)), ":400");
+    }
+    assert!(Process::of(&server).peak_resident() < before + 32 * MB);
+}
+
+#[test]
+fn a_huge_member_is_freed_on_another_thread() {
+    let server = ringkv().start();
+    let (mut client, huge) = (server.connect(), "x".repeat(MB));
+    let call = |client: &mut Client, line: &str| {
+        let words = line.split(' ').map(|word| if word == "huge" { &huge } else { word });
+        assert_ne!(client.try_call(&Vec::from_iter(words)).unwrap().kind(), "error");
+    };
+    for (fill, removal) in [
+        ("HSET h stays 1 f huge", "HDEL h f"),
+        ("HSET h f huge", "HSET h f small"),
+        ("HSET h f huge", "HPEXPIRE h 1 FIELDS 1 f"),
+        ("SADD s stays huge", "SREM s huge"),
+        ("RPUSH l huge stays huge", "LREM l 0 huge"),
+    ] {
+        call(&mut client, fill);
+        let before: u64 = client.info("lazyfreed_objects");
+        call(&mut client, removal);
+        eventually(removal, || client.info::<u64>("lazyfreed_objects") > before);
+    }
 }

@@ -7,6 +7,7 @@ mod client;
 mod connection;
 mod deadline;
 mod debug;
+mod destination;
 mod expiry;
 mod geo;
 mod hashes;

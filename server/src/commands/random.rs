@@ -99,7 +99,8 @@ impl Draw {
         let (mut selection, mut cursor) =
             (Selection::new(count, pool.size()), P::Cursor::default());
         let (mut seen, mut rng) = (AHashSet::new(), rng.fork());
-        repeat(reply, count, pool.weight(), move |reply| {
+        let weight = pool.weight() / pool.size() * count.min(pool.size());
+        repeat(reply, count, weight, move |reply| {
             let pick = loop {
                 if walks {
                     let pick = pool.walk(&mut cursor).expect("the selection ends in time");

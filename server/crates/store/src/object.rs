@@ -8,7 +8,7 @@ use slab::Slab;
 use crate::prefetch::Stage;
 
 /// An object at least this big is not freed on the main thread.
-const LAZY_FREE_BYTES: usize = 128 * 1024;
+pub const LAZY_FREE_BYTES: usize = 128 * 1024;
 
 /// Something to drop on another thread.
 pub type Garbage = Box<dyn Send>;

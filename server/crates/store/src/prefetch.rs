@@ -44,6 +44,9 @@ pub fn in_groups<'k, T>(
     mut visit: impl FnMut(&mut T, usize, Key<'k>),
 ) {
     const GROUP: usize = 16;
+    if keys.size_hint() == (1, Some(1)) {
+        return visit(target, 0, keys.next().expect("one key"));
+    }
     let mut group = [Key { bytes: b"", hash: 0 }; GROUP];
     for first in (0..).step_by(GROUP) {
         let len = group.iter_mut().zip(&mut keys).map(|(place, key)| *place = key).count();

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use store::Object;
-use store::hash::Hash;
 use store::members::{Member, Members};
 
 use super::{ANY_OUTPUT, read, reply_value};
@@ -63,8 +61,9 @@ fn reply_from_table(
     if !entry.is_due(now) {
         return answer(reply, table);
     }
-    reply.stream(table.footprint(), move |reply: &mut Reply| {
-        if Arc::make_mut(&mut table).expire(now, EXPIRED_PER_SLICE, |_| {}) {
+    // Nothing is copied yet, and what `answer` writes has its own weight.
+    reply.stream(0, move |reply: &mut Reply| {
+        if Arc::make_mut(&mut table).expire(now, EXPIRED_PER_SLICE, &mut Vec::new(), |_| {}) {
             return Progress::More;
         }
         answer(reply, table.clone());
@@ -72,17 +71,9 @@ fn reply_from_table(
     });
 }
 
-/// Whether counting or picking its fields would mean walking a large hash.
-fn is_unsettled(hash: Hash<'_>) -> bool {
-    hash.may_hide() && hash.is_large()
-}
-
+/// As in Redis, expired fields count until they are reclaimed.
 fn hlen(cx: &mut Context<'_>) -> Outcome {
-    let (entry, hash) = read(cx.keys, cx.args)?;
-    match is_unsettled(hash) {
-        true => reply_from_table(cx.reply, entry, cx.now, |reply, table| reply.count(table.len())),
-        false => cx.reply.count(hash.len()),
-    }
+    cx.reply.count(read(cx.keys, cx.args)?.1.stored_len());
     Ok(())
 }
 
@@ -116,7 +107,8 @@ fn hrandfield(cx: &mut Context<'_>) -> Outcome {
     let draw = Draw::parse(cx.args, Some(b"WITHVALUES"))?;
     let (entry, hash) = read(cx.keys, cx.args)?;
     match draw {
-        None if !is_unsettled(hash) => {
+        None if let Some(field) = hash.try_random(cx.rng) => cx.reply.bulk(field.name),
+        None if !hash.is_large() => {
             cx.reply.bulk_or_null(hash.random(cx.rng).map(|field| field.name));
         }
         Some(_) if !hash.is_large() && hash.is_empty() => cx.reply.array(0),

@@ -3,17 +3,21 @@
 
 use std::ops::Range;
 
+use ahash::AHashSet;
 use resp::Chunk;
 use store::set::{self, Builder, Combination, Frozen, Operand, Operation, Set};
 
 use super::{ANY_ORDER, limits};
 use crate::command::prelude::*;
+use crate::commands::destination::store_result;
 use crate::engine::Keyspace;
 
 /// The most member lookups that a read makes on the main thread.
 const WORK_AT_ONCE: usize = 4096;
 /// The steps of a combination in one slice of a stream.
 const STEPS_PER_SLICE: usize = 128;
+/// Up to this many keys are compared with each other to find repeats.
+const FEW_KEYS: usize = 16;
 
 pub fn commands() -> Vec<Command> {
     let reader = |name, handler| {
@@ -66,15 +70,22 @@ pub fn commands() -> Vec<Command> {
     ]
 }
 
-/// The sets that some arguments name.
+/// The sets that some arguments name, without the repeats that make no difference.
 struct Sources<'a> {
     entries: Vec<Option<Entry<'a>>>,
     sets: Vec<Set<'a>>,
 }
 
 impl<'a> Sources<'a> {
-    fn read(keys: &'a mut Keyspace, args: Args<'_>, indexes: Range<usize>) -> Outcome<Self> {
-        let entries = keys.read_all(indexes.map(|index| args.key(index)));
+    fn read(
+        keys: &'a mut Keyspace,
+        args: Args<'_>,
+        indexes: Range<usize>,
+        operation: Operation,
+    ) -> Outcome<Self> {
+        let mut entries = keys.read_all(indexes.map(|index| args.key(index)));
+        // A set that is subtracted from itself has to stay on both sides.
+        drop_repeats(&mut entries, usize::from(operation == Operation::Difference));
         let sets = entries.iter().copied().map(set::read_or_empty).collect::<Result<_, _>>()?;
         Ok(Self { entries, sets })
     }
@@ -89,7 +100,9 @@ impl<'a> Sources<'a> {
         if operation.work(&self.sets) <= WORK_AT_ONCE {
             return Ok(false);
         }
-        let weight = self.entries.iter().flatten().map(Entry::footprint).sum();
+        // Only packed sets are copied. The members that are found are weighed once they all are.
+        let copied = self.entries.iter().flatten().filter(|entry| !entry.is_object());
+        let weight = copied.map(Entry::footprint).sum();
         let frozen = self.entries.iter().copied().map(Frozen::new);
         let (mut frozen, mut combination) = (frozen.collect::<Result<Vec<_>, _>>()?, None);
         reply.stream(weight, move |reply: &mut Reply| {
@@ -100,8 +113,24 @@ impl<'a> Sources<'a> {
     }
 }
 
+/// Keeps the first mention of each key among those from `start` on. Absent keys count as one.
+fn drop_repeats(entries: &mut Vec<Option<Entry<'_>>>, start: usize) {
+    let address = |entry: Option<Entry<'_>>| entry.map(|entry| entry.key().as_ptr());
+    let (mut seen, mut kept) = ((entries.len() > FEW_KEYS).then(AHashSet::new), start);
+    for index in start..entries.len() {
+        let entry = entries[index];
+        let is_new = match &mut seen {
+            Some(seen) => seen.insert(address(entry)),
+            None => entries[start..kept].iter().all(|&other| address(other) != address(entry)),
+        };
+        entries[kept] = entry;
+        kept += usize::from(is_new);
+    }
+    entries.truncate(kept);
+}
+
 fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
-    let sources = Sources::read(cx.keys, cx.args, 1..cx.args.len())?;
+    let sources = Sources::read(cx.keys, cx.args, 1..cx.args.len(), operation)?;
     let (mut len, mut chunks) = (0, Vec::new());
     // The header needs the number of members, so they wait until all are found.
     let in_slices = move |combination: &mut Combination<Frozen>, reply: &mut Reply| {
@@ -134,19 +163,11 @@ fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
 }
 
 fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Outcome {
-    let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len())?;
+    let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len(), operation)?;
     let mut result = Builder::new(limits(cx.config));
     Combination::new(operation, sources.sets).for_each(|name| result.push(name));
-    cx.reply.count(result.len());
-    cx.keys.write(cx.args.key(1), |slot| {
-        let change = match result.is_empty() {
-            true => Change::DELETED.when(slot.exists()),
-            false => Change::new(Class::Set, event),
-        };
-        result.store(slot);
-        Ok(change)
-    })?;
-    Ok(())
+    let (key, change) = (cx.args.key(1), Change::new(Class::Set, event));
+    store_result(cx, key, result.len(), change, |slot| result.store(slot))
 }
 
 fn sintercard(cx: &mut Context<'_>) -> Outcome {
@@ -162,9 +183,9 @@ fn sintercard(cx: &mut Context<'_>) -> Outcome {
         }
         limit = args.count(index + 1, 0, Error::new("ERR LIMIT can't be negative"))?;
     }
-    let sources = Sources::read(cx.keys, args, 2..2 + keys)?;
-    let mut tally = Tally { count: 0, limit: if limit == 0 { usize::MAX } else { limit } };
     let operation = Operation::Intersection;
+    let sources = Sources::read(cx.keys, args, 2..2 + keys, operation)?;
+    let mut tally = Tally { count: 0, limit: if limit == 0 { usize::MAX } else { limit } };
     let in_slices = move |combination: &mut _, reply: &mut _| tally.advance(combination, reply);
     if !sources.defer_if_large(cx.reply, operation, in_slices)? {
         let mut combination = Combination::new(operation, sources.sets);

@@ -1,5 +1,6 @@
 //! SORT: the elements of a list, set or sorted set, in order of their own or of other keys' values.
 
+mod allowance;
 mod options;
 mod order;
 mod pattern;
@@ -7,6 +8,7 @@ mod texts;
 
 use std::ops::Range;
 
+use allowance::Allowance;
 use options::Options;
 use pattern::{Pattern, look_up};
 use store::list::{self, Deque, Element, End};
@@ -15,6 +17,7 @@ use store::sorted_set::{self, Order};
 use store::string::Text;
 use texts::Texts;
 
+use super::destination::store_result;
 use super::{lists, strings};
 use crate::command::prelude::*;
 
@@ -65,13 +68,17 @@ fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
 
     let gets = if options.gets.is_empty() { &[Pattern::Element] } else { &options.gets[..] };
     let wanted = order.iter().map(|&index| elements.get(index));
+    let items = order.len().saturating_mul(gets.len());
+    let mut allowance = Allowance::new(cx.config, &elements, items)?;
     let Some(destination) = options.destination else {
-        cx.reply.array(order.len() * gets.len());
-        look_up(cx.keys, wanted, gets, |text| strings::reply_text(cx.reply, text));
-        return Ok(());
+        cx.reply.array(items);
+        return look_up(cx.keys, wanted, gets, false, |_, text| {
+            allowance.spend(text).map(|()| strings::reply_text(cx.reply, text))
+        });
     };
     let mut result = Deque::default();
-    look_up(cx.keys, wanted, gets, |text| {
+    look_up(cx.keys, wanted, gets, true, |_, text| {
+        allowance.spend(text)?;
         result.push(
             End::Back,
             match text.unwrap_or(Text::EMPTY) {
@@ -79,16 +86,12 @@ fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
                 Value::Object(rope) => Element::from_chunks(rope.chunks()),
             },
         );
-    });
-    cx.reply.count(result.len());
-    cx.keys.write(cx.args.key(destination), |slot| {
-        if result.is_empty() {
-            return Ok(Change::DELETED.when(slot.remove()));
-        }
-        list::put(slot, result, None, lists::limit(cx.config));
-        Ok(Change::new(Class::List, "sortstore"))
+        Ok(())
     })?;
-    Ok(())
+    let (key, limit) = (cx.args.key(destination), lists::limit(cx.config));
+    store_result(cx, key, result.len(), Change::new(Class::List, "sortstore"), |slot| {
+        list::put(slot, result, None, limit);
+    })
 }
 
 /// All of the elements if they are to be sorted, and otherwise those of the answer, in its order.

@@ -5,12 +5,16 @@
 use std::cmp::Ordering;
 use std::slice;
 
+use ahash::AHashMap;
 use store::string::Text;
 
 use super::{Options, Pattern, Texts, look_up};
 use crate::command::float::parse_double;
 use crate::command::prelude::*;
 use crate::engine::Keyspace;
+
+/// A longer weight is copied or parsed only once, however often its element occurs.
+const SHORT_WEIGHT: usize = 64;
 
 /// The indexes of the elements that LIMIT keeps, in order. Elements whose BY texts are equal stay
 /// in their order, unless `breaks_ties` has their own texts decide.
@@ -21,35 +25,52 @@ pub fn sort(
     breaks_ties: bool,
 ) -> Outcome<Vec<usize>> {
     let by_element = |a, b| elements.get(a).cmp(elements.get(b));
-    let by = slice::from_ref(options.by.as_ref().unwrap_or(&Pattern::Element));
     if !options.alpha {
-        let mut sort_keys = Some(Vec::with_capacity(elements.len()));
-        look_up(keys, elements.iter(), by, |weight| match (&mut sort_keys, number_key(weight)) {
-            (Some(sort_keys), Some(key)) => sort_keys.push(key),
-            _ => sort_keys = None,
-        });
-        let error = Error::new("ERR One or more scores can't be converted into double");
-        return Ok(arrange(sort_keys.ok_or(error)?.into_iter(), by_element, options));
+        let error = || Error::new("ERR One or more scores can't be converted into double");
+        let numbers = weigh(keys, elements, options, |text| number_key(text).ok_or_else(error))?;
+        return Ok(arrange(numbers.into_iter(), by_element, options));
     }
     if options.by.is_none() {
         return Ok(arrange(text_keys(elements), by_element, options));
     }
     let mut weights = Texts::default();
     // A leading byte puts even an empty weight after an absent one.
-    look_up(keys, elements.iter(), by, |weight| {
+    let places = weigh(keys, elements, options, |weight| {
         weights.push_with(|text| {
             if let Some(weight) = weight {
                 text.push(0);
-                text.extend(&*weight.contiguous());
+                weight.pieces(0..weight.len()).for_each(|piece| text.extend(piece));
             }
         });
-    });
-    let by_weight = |a, b| match weights.get(a).cmp(weights.get(b)) {
+        Ok(weights.len() - 1)
+    })?;
+    let compare = |a, b| if a == b { Ordering::Equal } else { weights.get(a).cmp(weights.get(b)) };
+    let by_weight = |a: usize, b: usize| match compare(places[a], places[b]) {
         Ordering::Equal if breaks_ties => by_element(a, b),
         Ordering::Equal if options.descending => b.cmp(&a),
         order => order.then(a.cmp(&b)),
     };
-    Ok(arrange(text_keys(&weights), by_weight, options))
+    let weight_keys: Vec<_> = text_keys(&weights).collect();
+    Ok(arrange(places.iter().map(|&place| weight_keys[place]), by_weight, options))
+}
+
+/// What `convert` makes of each element's weight.
+fn weigh<T: Copy>(
+    keys: &mut Keyspace,
+    elements: &Texts,
+    options: &Options<'_>,
+    mut convert: impl FnMut(Option<Text<'_>>) -> Outcome<T>,
+) -> Outcome<Vec<T>> {
+    let by = slice::from_ref(options.by.as_ref().unwrap_or(&Pattern::Element));
+    let (mut converted, mut long) = (Vec::with_capacity(elements.len()), AHashMap::new());
+    look_up(keys, elements.iter(), by, options.destination.is_some(), |element, weight| {
+        converted.push(match weight.is_some_and(|weight| weight.len() > SHORT_WEIGHT) {
+            false => convert(weight)?,
+            true => long.entry(element).or_insert_with(|| convert(weight)).clone()?,
+        });
+        Ok(())
+    })?;
+    Ok(converted)
 }
 
 /// Sorts no more than the window needs. `tie` compares two indexes whose keys are equal.

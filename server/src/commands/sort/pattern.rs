@@ -51,12 +51,17 @@ impl<'a> Pattern<'a> {
         keys: &'k mut Keyspace,
         element: &'k [u8],
         key: Key<'_>,
+        stores: bool,
     ) -> Option<Text<'k>> {
         let now = keys.now();
         match *self {
             Self::Element => Some(Value::Packed(element)),
             Self::Key { field: None, .. } => string::read(keys.read(key)?).ok(),
             Self::Key { field: Some(field), .. } => {
+                if stores {
+                    // An expired field that was only hidden would be read when this is replayed.
+                    keys.write_fields(key, [field].into_iter(), |_| Ok(Change::NONE)).ok()?;
+                }
                 Some(Value::Packed(hash::read(keys.read(key), now).ok()?.get(field)?.payload))
             }
             Self::Nothing => None,
@@ -64,30 +69,36 @@ impl<'a> Pattern<'a> {
     }
 }
 
-/// Shows `visit` what each pattern leads to from the first element, then from the next, and so on.
+/// Shows `visit` what each pattern leads to from the first element, then from the next, and so on,
+/// until it fails. `stores` says that the result is to be written.
 pub fn look_up<'e>(
     keys: &mut Keyspace,
-    elements: impl Iterator<Item = &'e [u8]>,
+    mut elements: impl Iterator<Item = &'e [u8]>,
     patterns: &[Pattern<'_>],
-    mut visit: impl FnMut(Option<Text<'_>>),
-) {
+    stores: bool,
+    mut visit: impl FnMut(&'e [u8], Option<Text<'_>>) -> Outcome,
+) -> Outcome {
     if let [Pattern::Element] = patterns {
-        return elements.for_each(|element| visit(Some(Value::Packed(element))));
+        return elements.try_for_each(|element| visit(element, Some(Value::Packed(element))));
     }
     let mut pairs = elements.flat_map(|element| patterns.iter().map(move |it| (element, it)));
     let (mut group, mut names) = (Vec::new(), Texts::default());
     loop {
         group.extend(pairs.by_ref().take(GROUP));
         if group.is_empty() {
-            return;
+            return Ok(());
         }
         for (element, pattern) in &group {
             names.push_with(|name| pattern.write_key(element, name));
         }
+        let mut outcome = Ok(());
         keys.for_each(names.iter().map(Key::new), |keys, index, key| {
             let (element, pattern) = group[index];
-            visit(pattern.read(keys, element, key));
+            if outcome.is_ok() {
+                outcome = visit(element, pattern.read(keys, element, key, stores));
+            }
         });
+        outcome?;
         group.clear();
         names.clear();
     }

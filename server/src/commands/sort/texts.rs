@@ -11,6 +11,10 @@ impl Texts {
         self.ends.len()
     }
 
+    pub fn total_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);

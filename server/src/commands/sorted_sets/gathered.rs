@@ -7,6 +7,7 @@ use store::sorted_set::{self, Scored};
 use super::output::Layout;
 use super::{change, limits};
 use crate::command::prelude::*;
+use crate::commands::destination::store_result;
 
 struct Member {
     score: f64,
@@ -65,18 +66,12 @@ impl Gathered {
 
     /// Makes the members, whose names differ, the value of `key`, and replies with their number.
     pub fn store(mut self, cx: &mut Context<'_>, key: Key<'_>, event: &'static str) -> Outcome {
-        cx.reply.count(self.len());
-        if self.members.is_empty() {
-            cx.keys.remove(key);
-            return Ok(());
-        }
         self.sort();
         let members = self.members.iter().map(|member| member.read(&self.names));
-        cx.keys.write(key, |slot| {
-            sorted_set::store(slot, members, limits(cx.config));
-            Ok(change(event))
-        })?;
-        Ok(())
+        let limits = limits(cx.config);
+        store_result(cx, key, self.len(), change(event), |slot| {
+            sorted_set::store(slot, members, limits);
+        })
     }
 
     fn sort(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::Form;
 use crate::members::packed::{self, Packed, Spot};
-use crate::members::{Member, Members, Position, remove_from_table, table_mut};
+use crate::members::{Member, Members, Position, displace, remove_from_table, table_mut};
 use crate::{Entry, Key, Kind, Millis, Slot, WrongType};
 
 /// Where the packed form ends.
@@ -120,7 +120,9 @@ impl<'a, 's> Field<'a, 's> {
         let Self { slot, name, place } = self;
         let field = Member { name: name.bytes, payload, deadline };
         match place {
-            Place::Table(position) => table_mut(slot).put(position, name, payload, deadline),
+            Place::Table(position) => {
+                displace(slot, position, |table| table.put(position, name, payload, deadline));
+            }
             Place::Records(spot) => {
                 let records =
                     if slot.exists() { Packed::new(slot.packed()) } else { Packed::EMPTY };

@@ -9,11 +9,13 @@ use crate::{Key, Millis, Slot};
 pub fn expire(slot: &mut Slot<'_>, now: Millis, limit: usize, mut report: impl FnMut(&[u8])) {
     let mut earliest = None;
     if let Some(table) = slot.object_mut::<Members>() {
-        table.expire(now, limit, report);
+        let mut garbage = Vec::new();
+        table.expire(now, limit, &mut garbage, report);
         earliest = table.earliest_deadline();
         if table.is_empty() {
             slot.remove();
         }
+        garbage.into_iter().for_each(|huge| slot.discard(huge));
     } else {
         packed::retain(slot, |field| {
             if field.is_expired(now) {

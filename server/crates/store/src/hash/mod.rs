@@ -13,6 +13,9 @@ use crate::members::packed::Packed;
 use crate::members::{Cursor, Member, Members};
 use crate::{Entry, Key, Kind, Millis, Value, WrongType};
 
+/// The picks that [`Hash::try_random`] makes before it gives up.
+const RANDOM_TRIES: usize = 16;
+
 #[derive(Clone, Copy)]
 enum Form<'a> {
     Records(Packed<'a>),
@@ -46,17 +49,16 @@ pub fn read(entry: Option<Entry<'_>>, now: Millis) -> Result<Hash<'_>, WrongType
 }
 
 impl<'a> Hash<'a> {
-    /// Whether expired fields may still be stored.
-    #[inline]
-    pub fn may_hide(self) -> bool {
-        self.may_hide
-    }
-
-    /// Walks the whole hash if it [may hide](Self::may_hide) fields.
+    /// Walks the whole hash if expired fields may still be stored.
     #[inline]
     pub fn len(self) -> usize {
+        if self.may_hide { self.iter().count() } else { self.stored_len() }
+    }
+
+    /// Includes the expired fields that wait to be reclaimed.
+    #[inline]
+    pub fn stored_len(self) -> usize {
         match self.form {
-            _ if self.may_hide => self.iter().count(),
             Form::Records(records) => records.len(),
             Form::Table(table) => table.len(),
         }
@@ -80,15 +82,19 @@ impl<'a> Hash<'a> {
         (!field.is_expired(self.now)).then_some(field)
     }
 
-    /// Every field is equally likely. Walks the hash if it [may hide](Self::may_hide) fields.
-    #[inline]
+    /// Every field is equally likely. Walks the hash.
     pub fn random(self, rng: &mut fastrand::Rng) -> Option<Member<'a>> {
-        let rank = rng.choice(0..self.len())?;
-        match self.form {
-            _ if self.may_hide => self.iter().nth(rank),
-            Form::Records(records) => Some(records.nth(rank).1),
+        self.iter().nth(rng.choice(0..self.len())?)
+    }
+
+    /// Like [`Hash::random`] in constant time, but may find nothing among many expired fields.
+    #[inline]
+    pub fn try_random(self, rng: &mut fastrand::Rng) -> Option<Member<'a>> {
+        let picks = std::iter::from_fn(|| match self.form {
+            Form::Records(records) => Some(records.nth(rng.choice(0..records.len())?).1),
             Form::Table(table) => Some(table.at(table.random(rng)?)),
-        }
+        });
+        picks.take(RANDOM_TRIES).find(|field| !field.is_expired(self.now))
     }
 
     #[inline]

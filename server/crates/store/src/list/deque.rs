@@ -106,7 +106,12 @@ impl Deque {
     }
 
     /// Removes the elements among `ranks` that equal `unwanted`.
-    pub(super) fn remove_equal(&mut self, ranks: Range<usize>, unwanted: Element<'_>) {
+    pub(super) fn remove_equal(
+        &mut self,
+        ranks: Range<usize>,
+        unwanted: Element<'_>,
+        garbage: &mut Vec<Garbage>,
+    ) {
         self.close_ends();
         let mut end = self.len();
         for number in (0..self.groups.len()).rev() {
@@ -122,7 +127,8 @@ impl Deque {
                 if !local.is_empty()
                     && let Some(rest) = node.without(local, unwanted)
                 {
-                    Arc::make_mut(&mut group.nodes)[index] = rest;
+                    let node = &mut Arc::make_mut(&mut group.nodes)[index];
+                    discard(std::mem::replace(node, rest), garbage);
                     changed = true;
                 }
             }

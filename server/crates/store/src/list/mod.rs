@@ -205,7 +205,7 @@ pub fn remove_equal(
         Value::Object(_) => {
             edit(slot, |deque, garbage| match count {
                 1 => deque.replace(start, 1, None, garbage),
-                _ => deque.remove_equal(start..end, unwanted),
+                _ => deque.remove_equal(start..end, unwanted, garbage),
             });
             shrink(slot, limit);
         }

@@ -6,9 +6,11 @@ use slab::Slab;
 
 use super::Member;
 use super::record::{self, DEADLINE_SIZE};
+use crate::allocation::size_class;
+use crate::object::LAZY_FREE_BYTES;
 use crate::prefetch::prefetch;
 use crate::table::{Handle, Records};
-use crate::{Key, Millis};
+use crate::{Garbage, Key, Millis};
 
 /// Set in the handle of a large record. Other handles are offsets.
 const LARGE: Handle = 1 << 23;
@@ -101,19 +103,22 @@ impl Arena {
         }
     }
 
+    #[inline]
+    pub fn hold_if_huge(&self, handle: Handle) -> Option<Garbage> {
+        let record = &self.large[handle.checked_sub(LARGE)? as usize];
+        (record.len() >= LAZY_FREE_BYTES).then(|| Box::new(record.clone()) as Garbage)
+    }
+
     fn add_large(&mut self, record: Arc<[u8]>) -> Handle {
         self.large_bytes += record.len();
         LARGE + self.large.insert(record) as Handle
     }
 
-    /// Returns the offset of the next record. The only slack is what the allocator would add
-    /// anyway: it has four sizes to each doubling.
+    /// Returns the offset of the next record. The only slack is what the allocator would add anyway.
     #[inline]
     fn make_room(&mut self, size: usize) -> usize {
         if self.bytes.capacity() - self.bytes.len() < size {
-            let needed = self.bytes.len() + size;
-            let step = (needed.next_power_of_two() / 8).max(16);
-            self.bytes.reserve_exact(needed.next_multiple_of(step) - self.bytes.len());
+            self.bytes.reserve_exact(size_class(self.bytes.len() + size) - self.bytes.len());
         }
         self.bytes.len()
     }

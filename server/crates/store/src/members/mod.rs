@@ -11,7 +11,7 @@ pub use record::Member;
 use crate::packed::{items, push_item};
 pub use crate::table::Cursor;
 use crate::table::{Place, Table};
-use crate::{Entry, Key, Millis, Object, Slot, Stage, WrongType, in_groups};
+use crate::{Entry, Garbage, Key, Millis, Object, Slot, Stage, WrongType, in_groups};
 
 /// Where a member was found. Valid until the next change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +95,13 @@ impl Members {
         position.is_none()
     }
 
+    /// A reference to a member that is too large to free on the main thread, to take before it is
+    /// removed or replaced.
+    #[inline]
+    fn hold_if_huge(&self, Position(place): Position) -> Option<Garbage> {
+        self.table.records(place).hold_if_huge(place.handle)
+    }
+
     pub fn remove_at(&mut self, Position(place): Position) {
         self.table.remove(&(), place, |arena| arena.remove(place.handle));
     }
@@ -132,7 +139,13 @@ impl Members {
 
     /// Removes about `limit` members whose deadline is before `now`, naming each to `report`.
     /// Returns whether there may be more.
-    pub fn expire(&mut self, now: Millis, limit: usize, mut report: impl FnMut(&[u8])) -> bool {
+    pub fn expire(
+        &mut self,
+        now: Millis,
+        limit: usize,
+        garbage: &mut Vec<Garbage>,
+        mut report: impl FnMut(&[u8]),
+    ) -> bool {
         /// Searching a segment costs about as much as removing this many members.
         const SEARCH_COST: usize = 4;
         let (mut names, mut work) = (Vec::new(), 0);
@@ -141,7 +154,9 @@ impl Members {
                 push_item(&mut names, arena.name(handle));
             });
             for name in items(&names) {
-                self.remove(Key::new(name));
+                let position = self.find(Key::new(name)).expect("the sweep found it");
+                garbage.extend(self.hold_if_huge(position));
+                self.remove_at(position);
                 report(name);
                 work += 1;
             }
@@ -203,12 +218,30 @@ pub(crate) fn table_mut<'a>(slot: &'a mut Slot<'_>) -> &'a mut Members {
     slot.object_mut().expect("the value is a table")
 }
 
+/// Lets `edit` remove or replace any member at `position`. Another thread frees a huge one.
+#[inline]
+pub(crate) fn displace<T>(
+    slot: &mut Slot<'_>,
+    position: Option<Position>,
+    edit: impl FnOnce(&mut Members) -> T,
+) -> T {
+    let table = table_mut(slot);
+    let huge = position.and_then(|position| table.hold_if_huge(position));
+    let result = edit(table);
+    if let Some(huge) = huge {
+        slot.discard(huge);
+    }
+    result
+}
+
 /// Removes the key with its last member.
 #[inline]
 pub(crate) fn remove_from_table(slot: &mut Slot<'_>, position: Position) {
-    let table = table_mut(slot);
-    table.remove_at(position);
-    if table.is_empty() {
+    let is_emptied = displace(slot, Some(position), |table| {
+        table.remove_at(position);
+        table.is_empty()
+    });
+    if is_emptied {
         slot.remove();
     }
 }

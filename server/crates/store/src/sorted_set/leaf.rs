@@ -13,13 +13,13 @@ use triomphe::Arc;
 
 use super::branch::Link;
 use super::{Boundary, Scored};
+use crate::allocation::{REFERENCE_COUNT, size_class};
 use crate::prefetch::{prefetch, prefetch_bytes};
 
 pub const SLOTS: usize = 64;
 const SCORE: usize = size_of::<f64>();
 /// In place of a length: the cell holds an index into the long names.
 const LONG: u8 = u8::MAX;
-const REFERENCE_COUNT: usize = size_of::<usize>();
 
 #[derive(Clone, Default)]
 struct LongNames {
@@ -248,11 +248,4 @@ fn width_for(lens: impl Iterator<Item = usize> + Clone) -> usize {
     let lens = lens.filter(|&len| len < LONG.into());
     let (count, sum) = lens.clone().fold((0, 0), |(count, sum), len| (count + 1, sum + len));
     lens.filter(|len| len * count <= 2 * sum + 16 * count).fold(1, usize::max)
-}
-
-/// The allocator has four sizes to each doubling.
-#[inline]
-fn size_class(size: usize) -> usize {
-    let step = 1 << (size.ilog2() - 2);
-    (size + step - 1) & !(step - 1)
 }

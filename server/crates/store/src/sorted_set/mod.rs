@@ -176,13 +176,10 @@ pub fn expect(slot: &mut Slot<'_>, coming: usize, limits: Limits) {
 #[inline]
 pub fn for_each<'k>(
     slot: &mut Slot<'_>,
-    mut names: impl ExactSizeIterator<Item = Key<'k>>,
-    mut visit: impl FnMut(&mut Slot<'_>, usize, Key<'k>),
+    names: impl Iterator<Item = Key<'k>>,
+    visit: impl FnMut(&mut Slot<'_>, usize, Key<'k>),
 ) {
-    match names.len() {
-        1 => visit(slot, 0, names.next().expect("one name")),
-        _ => in_groups(slot, names, |slot, hash, stage| held(slot).prefetch(hash, stage), visit),
-    }
+    in_groups(slot, names, |slot, hash, stage| held(slot).prefetch(hash, stage), visit);
 }
 
 /// Shows `decide` a member's score, and adds or moves the member if it answers with one.

@@ -58,6 +58,9 @@ fn a_hash_matches_its_model_in_both_forms_and_a_frozen_copy_never_changes() {
                 let is_hidden = |name: &Vec<u8>| hash.get(Key::new(name)).is_none();
                 assert!(model.keys().all(|name| is_hidden(name) != alive.contains_key(name)));
                 assert!(hash.random(rng).is_none_or(|field| alive.contains_key(field.name)));
+                assert!(hash.try_random(rng).is_none_or(|field| alive.contains_key(field.name)));
+                assert!(alive.is_empty() || alive != model || hash.try_random(rng).is_some());
+                assert_eq!(hash.stored_len(), model.len());
                 let table = slot.entry().and_then(|entry| entry.freeze::<Members>());
                 frozen.extend(table.map(|table| (table, model.clone())));
             }

@@ -31,10 +31,9 @@ fn members_match_a_map_and_a_frozen_copy_never_changes() {
             }
             if step % 5000 == 0 {
                 frozen.push((members.clone(), model.clone()));
-                while members
-                    .expire(step, 10, |name| assert!(model.remove(name).unwrap().1 < Some(step)))
-                {
-                }
+                while members.expire(step, 10, &mut Vec::new(), |name| {
+                    assert!(model.remove(name).unwrap().1 < Some(step))
+                }) {}
                 let earliest = model.values().filter_map(|(_, deadline)| *deadline).min();
                 assert!(earliest.is_none_or(|earliest| earliest >= step));
                 assert!(members.earliest_deadline() <= earliest);

@@ -10,6 +10,11 @@ use store::Garbage;
 use crate::observe::Total;
 use crate::process::{CpuList, threads};
 
+enum Chore {
+    Drop(Garbage),
+    Run(Box<dyn FnOnce() + Send>),
+}
+
 #[derive(Default)]
 struct Counts {
     received: AtomicU64,
@@ -20,19 +25,24 @@ struct Counts {
 /// is faster than building.
 #[derive(Clone)]
 pub struct LazyFree {
-    queue: Sender<Garbage>,
+    queue: Sender<Chore>,
     counts: Arc<Counts>,
 }
 
 impl LazyFree {
     pub fn start(cpus: &CpuList) -> io::Result<Self> {
-        let (queue, garbage) = channel::<Garbage>();
+        let (queue, chores) = channel();
         let counts = Arc::<Counts>::default();
         let shared = counts.clone();
         threads::spawn("lazy-free", cpus, move || {
-            for item in garbage {
-                drop(item);
-                shared.freed.add(1);
+            for chore in chores {
+                match chore {
+                    Chore::Drop(garbage) => {
+                        drop(garbage);
+                        shared.freed.add(1);
+                    }
+                    Chore::Run(work) => work(),
+                }
             }
         })?;
         Ok(Self { queue, counts })
@@ -40,7 +50,16 @@ impl LazyFree {
 
     pub fn discard(&self, garbage: Garbage) {
         self.counts.received.fetch_add(1, Relaxed);
-        self.queue.send(garbage).expect("the thread lives as long as a sender does");
+        self.send(Chore::Drop(garbage));
+    }
+
+    /// For other slow work on memory.
+    pub fn run(&self, work: impl FnOnce() + Send + 'static) {
+        self.send(Chore::Run(Box::new(work)));
+    }
+
+    fn send(&self, chore: Chore) {
+        self.queue.send(chore).expect("the thread lives as long as a sender does");
     }
 
     pub fn freed(&self) -> u64 {

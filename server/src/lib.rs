@@ -1,5 +1,6 @@
 //! A drop-in replacement for Redis on io_uring. `docs/architecture.md` is the map.
 
+pub mod acl;
 pub mod command;
 pub mod commands;
 pub mod config;

@@ -26,7 +26,7 @@ struct Surroundings {
     backend: Backend,
 }
 
-pub fn run(Loaded { mut config, no_effect }: Loaded) -> Result<(), Box<dyn Error>> {
+pub fn run(Loaded { config, no_effect }: Loaded) -> Result<(), Box<dyn Error>> {
     let in_folder = |error| format!("cannot enter {}: {error}", config.dir.display());
     std::env::set_current_dir(&config.dir).map_err(in_folder)?;
     logging::init(&config)?;
@@ -37,14 +37,13 @@ pub fn run(Loaded { mut config, no_effect }: Loaded) -> Result<(), Box<dyn Error
     if !no_effect.is_empty() {
         info!("These directives have no effect here: {}", no_effect.join(", "));
     }
-    let registry = Registry::new(commands::all());
-    let mut host = start(&mut config, registry).inspect_err(|error| {
-        if config.logfile.is_some() {
+    let logs_to_file = config.logfile.is_some();
+    let (mut engine, mut host) = start(config).inspect_err(|error| {
+        if logs_to_file {
             warn!("Cannot start: {error}");
         }
     })?;
-    let _pid_file = PidFile::create(&config);
-    let mut engine = Engine::new(config, registry, Clock::system(), host.network.shared().loops());
+    let _pid_file = PidFile::create(&engine.executor.config);
     info!("Ready to accept connections");
 
     serve(&mut engine, &mut host);
@@ -57,7 +56,8 @@ pub fn run(Loaded { mut config, no_effect }: Loaded) -> Result<(), Box<dyn Error
     Ok(())
 }
 
-fn start(config: &mut Config, registry: &'static Registry) -> Result<Surroundings, Box<dyn Error>> {
+fn start(mut config: Config) -> Result<(Engine, Surroundings), Box<dyn Error>> {
+    let registry = Registry::with_renames(commands::all(), &config.rename_command)?;
     config.bio_cpulist.pin_current_thread()?;
     allocator::start_purging();
     config.server_cpulist.pin_current_thread()?;
@@ -72,26 +72,32 @@ fn start(config: &mut Config, registry: &'static Registry) -> Result<Surrounding
 
     let (count, why) = threads::choose(config.io_threads);
     config.io_threads = IoThreads::Fixed(count);
-    let (options, why_backend) = net::choose_backend(config)?;
+    let (options, why_backend) = net::choose_backend(&config)?;
     info!("I/O backend: {} ({why_backend})", options.backend.name());
     info!("I/O threads: {count} ({why})");
 
     let shared = Arc::new(Shared::new(count, registry, LazyFree::start(&config.bio_cpulist)?)?);
-    shared.configure(config);
+    shared.configure(&config);
     let signalled = shared.clone();
     signals::watch(move |signal| {
         info!("Received {signal}");
         signalled.request_stop();
     })?;
 
-    let mut network = Network::start(config, &options, shared)?;
-    let mut listeners = Listeners::default();
-    listeners.open_tcp(config, BIND_PATIENCE, &mut network)?;
-    listeners.open_unix(config, &mut network)?;
-    if listeners.is_empty() {
+    let loops = shared.loops();
+    let network = Network::start(&config, &options, shared)?;
+    let mut host =
+        Surroundings { network, listeners: Listeners::default(), backend: options.backend };
+    let mut engine = Engine::new(config, registry, Clock::system(), loops);
+    engine.load_users(&host)?;
+
+    let config = &engine.executor.config;
+    host.listeners.open_tcp(config, BIND_PATIENCE, &mut host.network)?;
+    host.listeners.open_unix(config, &mut host.network)?;
+    if host.listeners.is_empty() {
         return Err("there is nowhere to listen: set `port` and `bind`, or `unixsocket`".into());
     }
-    Ok(Surroundings { network, listeners, backend: options.backend })
+    Ok((engine, host))
 }
 
 /// The main loop: wait, execute each I/O loop's batch, do a slice of background work.
@@ -109,6 +115,9 @@ fn serve(engine: &mut Engine, host: &mut Surroundings) {
         engine.work_in_background(host);
         host.network.send(engine.outboxes());
         engine.garbage().for_each(|garbage| shared.lazy_free.discard(garbage));
+        for extent in engine.executor.keyspace.full_extents.drain(..) {
+            shared.lazy_free.run(move || extent.back_with_huge_page());
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The real binary over real sockets. All modules share one test binary, to link only once.
 
+mod access;
 mod arrays;
 mod bad_clients;
 mod bloom;

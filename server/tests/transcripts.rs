@@ -23,6 +23,7 @@ transcripts! {
     bitmaps,
     blocking_lists,
     bloom,
+    acl,
     client,
     connection,
     pubsub,

@@ -71,6 +71,22 @@ bitflags! {
     }
 }
 
+impl Category {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        Self::from_name(&str::from_utf8(name).ok()?.to_uppercase())
+    }
+}
+
+/// The arguments that access control treats as channels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Channels {
+    #[default]
+    None,
+    First,
+    All,
+    Patterns,
+}
+
 impl Flags {
     pub fn shown(self) -> Self {
         self & Self::from_bits_retain(Self::MAY_REPLICATE.bits() - 1)
@@ -135,6 +151,7 @@ pub struct Command {
     pub categories: Category,
     pub key_specs: Vec<KeySpec>,
     pub key_finder: Option<KeyFinder>,
+    pub channels: Channels,
     pub secret_finder: Option<SecretFinder>,
     pub tips: &'static [&'static str],
     pub subcommands: Vec<Command>,
@@ -182,6 +199,10 @@ impl Command {
 
     pub fn key_finder(self, finder: KeyFinder) -> Self {
         Self { key_finder: Some(finder), ..self }
+    }
+
+    pub fn channels(self, channels: Channels) -> Self {
+        Self { channels, ..self }
     }
 
     pub fn secrets(self, finder: SecretFinder) -> Self {

@@ -11,7 +11,7 @@ pub mod syntax;
 
 pub use args::{Args, Word, integer};
 pub use context::{Block, Context, Control, Job, Wait};
-pub use declaration::{Category, Command, Docs, Family, Flags, Handler};
+pub use declaration::{Category, Channels, Command, Docs, Family, Flags, Handler};
 pub use error::{Error, Outcome};
 pub use key_spec::{Extent, KeyFlags, KeySpec, Start};
 pub use registry::Registry;

@@ -6,17 +6,29 @@ use super::{Category, Command, Extent, Family, Flags, KeyFlags, KeySpec, Start};
 
 /// Several times the number of commands, so that a lookup rarely probes twice.
 const SLOTS: usize = 2048;
-const LONGEST_NAME: usize = 64;
+
+type Named = (Box<[u8]>, &'static Command);
 
 pub struct Registry {
-    commands: &'static [Command],
-    by_name: Vec<Option<&'static Command>>,
+    declared: &'static [Command],
+    /// Those that have a name.
+    top_level: Vec<&'static Command>,
+    by_name: Vec<Option<Named>>,
+    longest_name: usize,
     count: usize,
 }
 
 impl Registry {
-    /// It lives as long as the process, so that every thread can point into it.
     pub fn new(families: Vec<Family>) -> &'static Self {
+        Self::with_renames(families, &[]).expect("only a rename can fail")
+    }
+
+    /// Each rename is an old name and a new one, or an empty one that takes the command away.
+    /// The registry lives as long as the process, so that every thread can point into it.
+    pub fn with_renames(
+        families: Vec<Family>,
+        renames: &[Vec<Vec<u8>>],
+    ) -> Result<&'static Self, String> {
         let (mut commands, mut count) = (Vec::new(), 0);
         for family in families {
             for mut command in family.commands {
@@ -24,23 +36,47 @@ impl Registry {
                 commands.push(command);
             }
         }
-        let commands = &*commands.leak();
-        let mut by_name = vec![None::<&Command>; SLOTS];
-        for command in commands {
-            let mut slots = probes(command.name.as_bytes());
-            let free = slots.find(|&slot| by_name[slot].is_none()).expect("there are spare slots");
-            by_name[free] = Some(command);
+        let declared = &*commands.leak();
+        let mut named: Vec<Named> =
+            declared.iter().map(|command| (command.name.as_bytes().into(), command)).collect();
+        for (number, rename) in renames.iter().enumerate() {
+            // A new name serves as a password, so no error repeats one.
+            let failed = |cause| format!("rename-command line {}: {cause}", number + 1);
+            let position =
+                |name: &[u8]| named.iter().position(|(known, _)| known.eq_ignore_ascii_case(name));
+            match (
+                position(&rename[0]).ok_or_else(|| failed("no such command"))?,
+                position(&rename[1]),
+            ) {
+                (old, Some(taken)) if old != taken => return Err(failed("the new name is taken")),
+                (old, _) if rename[1].is_empty() => _ = named.remove(old),
+                (old, _) => named[old].0 = rename[1].clone().into(),
+            }
         }
-        Box::leak(Box::new(Self { commands, by_name, count }))
+        let top_level = named.iter().map(|&(_, command)| command).collect();
+        let longest_name = named.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        let mut by_name = vec![None; SLOTS];
+        for entry in named {
+            let free = probes(&entry.0)
+                .find(|&slot| by_name[slot].is_none())
+                .expect("there are spare slots");
+            by_name[free] = Some(entry);
+        }
+        Ok(Box::leak(Box::new(Self { declared, top_level, by_name, longest_name, count })))
     }
 
-    pub fn top_level(&self) -> &'static [Command] {
-        self.commands
+    pub fn top_level(&self) -> &[&'static Command] {
+        &self.top_level
+    }
+
+    /// Finds `name` or `container|name` as declared, whatever it was renamed to.
+    pub fn declared(&self, name: &[u8]) -> Option<&'static Command> {
+        self.all().find(|command| name.eq_ignore_ascii_case(command.name.as_bytes()))
     }
 
     /// Every command and subcommand.
     pub fn all(&self) -> impl Iterator<Item = &'static Command> + use<> {
-        self.commands.iter().flat_map(|command| [command].into_iter().chain(&command.subcommands))
+        self.declared.iter().flat_map(|command| [command].into_iter().chain(&command.subcommands))
     }
 
     /// One more than the largest [`Command::id`].
@@ -65,13 +101,18 @@ impl Registry {
         request.get(1).and_then(|name| find_subcommand(command, name)).or(Some(command))
     }
 
+    /// Like [`Registry::resolve`], but an unknown subcommand is no command.
+    pub fn resolve_exactly(&self, request: Arguments<'_>) -> Option<&'static Command> {
+        self.resolve(request).filter(|command| command.subcommands.is_empty() || request.len() == 1)
+    }
+
     #[inline(always)]
     fn find_top_level(&self, name: &[u8]) -> Option<&'static Command> {
-        if name.len() > LONGEST_NAME {
+        if name.len() > self.longest_name {
             return None;
         }
-        (probes(name).map_while(|slot| self.by_name[slot]))
-            .find(|command| name.eq_ignore_ascii_case(command.name.as_bytes()))
+        (probes(name).map_while(|slot| self.by_name[slot].as_ref()))
+            .find_map(|(known, command)| name.eq_ignore_ascii_case(known).then_some(*command))
     }
 }
 
@@ -85,7 +126,7 @@ fn find_subcommand(container: &'static Command, name: &[u8]) -> Option<&'static 
 
 /// The names are fixed, so a hash that merely ignores case is enough.
 #[inline]
-fn probes(name: &[u8]) -> impl Iterator<Item = usize> {
+fn probes(name: &[u8]) -> impl Iterator<Item = usize> + use<> {
     let folded = name.iter().fold(0u64, |hash, &byte| hash.rotate_left(7) ^ u64::from(byte | 0x20));
     let first = (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
     (first..).map(|slot| slot % SLOTS)

@@ -1,10 +1,9 @@
 //! Commands about the connection itself.
 
 use resp::Protocol;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::client::label;
+use crate::acl::{DEFAULT_NAME, UserId};
 use crate::command::Flags;
 use crate::command::prelude::*;
 use crate::config::REDIS_VERSION;
@@ -75,28 +74,17 @@ fn select(cx: &mut Control<'_>) -> Outcome {
 
 fn auth(cx: &mut Control<'_>) -> Outcome {
     match cx.args.len() {
-        2 if cx.engine.executor.config.requirepass.is_empty() => {
+        2 if cx.engine.acl.user(UserId::DEFAULT).needs_no_password() => {
             return Err(Error::new(
                 "ERR AUTH <password> called without any password configured for the default user. \
                  Are you sure your configuration is correct?",
             ));
         }
-        2 => log_in(cx, b"default", cx.args.at(1))?,
-        3 => log_in(cx, cx.args.at(1), cx.args.at(2))?,
+        2 => cx.engine.log_in(cx.client_key, DEFAULT_NAME, cx.args.at(1))?,
+        3 => cx.engine.log_in(cx.client_key, cx.args.at(1), cx.args.at(2))?,
         _ => return Err(Error::SYNTAX),
     }
     cx.reply.ok();
-    Ok(())
-}
-
-fn log_in(cx: &mut Control<'_>, user: &[u8], password: &[u8]) -> Outcome {
-    let required = &cx.engine.executor.config.requirepass;
-    // Digests have one length, so the time taken tells nothing of the password's.
-    let matches = bool::from(Sha256::digest(password).ct_eq(&Sha256::digest(required)));
-    if user != b"default" || !(matches || required.is_empty()) {
-        return Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."));
-    }
-    cx.client().authenticated = true;
     Ok(())
 }
 
@@ -130,7 +118,7 @@ fn hello(cx: &mut Control<'_>) -> Outcome {
         }
     }
     if let Some((user, password)) = credentials {
-        log_in(cx, user, password)?;
+        cx.engine.log_in(cx.client_key, user, password)?;
     }
     if !cx.engine.is_authenticated(cx.client_key) {
         return Err(Error::new(

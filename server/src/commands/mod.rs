@@ -1,5 +1,6 @@
 //! The commands, a file or folder per family. Each declares its commands beside their handlers.
 
+mod acl;
 mod arrays;
 mod bitmaps;
 mod bloom;
@@ -31,6 +32,8 @@ mod streams;
 mod strings;
 mod transactions;
 
+pub use client::describe as describe_client;
+
 use crate::command::Family;
 
 pub fn all() -> Vec<Family> {
@@ -56,6 +59,7 @@ pub fn all() -> Vec<Family> {
         connection::family(),
         client::family(),
         debug::family(),
+        acl::family(),
         server::family(),
         introspection::family(),
     ]

@@ -3,8 +3,8 @@
 use store::glob;
 
 use super::introspection::help;
-use crate::command::Flags;
 use crate::command::prelude::*;
+use crate::command::{Channels, Flags};
 use crate::engine::Topic;
 
 const ANY_TIME: Flags = PUBSUB.union(LOADING).union(STALE);
@@ -17,12 +17,15 @@ pub fn family() -> Family {
     let shard_channels = KeySpec::at(1, NOT_KEY).through(-1, 1);
     let commands = vec![
         Command::control("subscribe", -2, JOINING, |cx| subscribe(cx, Topic::Channel))
+            .channels(Channels::All)
             .doc("2.0.0", PER_NAME, "Starts receiving the messages of channels.")
             .syntax("channel..."),
         Command::control("psubscribe", -2, JOINING, |cx| subscribe(cx, Topic::Pattern))
+            .channels(Channels::Patterns)
             .doc("2.0.0", PER_NAME, "Starts receiving the messages of channels that fit patterns.")
             .syntax("pattern:pattern..."),
         Command::control("ssubscribe", -2, JOINING, |cx| subscribe(cx, Topic::Shard))
+            .channels(Channels::All)
             .keys(shard_channels)
             .doc("7.0.0", PER_NAME, "Starts receiving the messages of shard channels.")
             .syntax("shardchannel..."),
@@ -37,6 +40,7 @@ pub fn family() -> Family {
             .doc("7.0.0", PER_NAME, "Leaves some shard channels, or all.")
             .syntax("[shardchannel...]"),
         Command::control("publish", 3, PUBLISHING, publish)
+            .channels(Channels::First)
             .doc(
                 "2.0.0",
                 "O(N) in subscribers and patterns",
@@ -44,6 +48,7 @@ pub fn family() -> Family {
             )
             .syntax("channel message"),
         Command::control("spublish", 3, PUBLISHING, spublish)
+            .channels(Channels::First)
             .key(1, NOT_KEY)
             .doc(
                 "7.0.0",

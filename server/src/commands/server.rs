@@ -160,7 +160,11 @@ fn config_set(cx: &mut Control<'_>) -> Outcome {
     let pairs: Vec<_> = cx.args.tail(2).pairs().collect();
     let changed = config.with(&pairs, may_set_protected);
     let applied = changed.and_then(|new| cx.host.reconfigure(config, &new).map(|()| new));
-    *config = applied.map_err(|error| error.to_string())?;
+    let old = std::mem::replace(config, applied.map_err(|error| error.to_string())?);
+    if config.requirepass != old.requirepass {
+        cx.engine.acl.require_password(&config.requirepass);
+        cx.host.shared().require_login(cx.engine.acl.requires_login());
+    }
     cx.engine.update_journal();
     cx.reply.ok();
     Ok(())
@@ -169,6 +173,7 @@ fn config_set(cx: &mut Control<'_>) -> Outcome {
 fn config_resetstat(cx: &mut Control<'_>) -> Outcome {
     cx.engine.executor.stats = Stats::new(cx.engine.registry);
     cx.engine.executor.keyspace.counts = Default::default();
+    cx.engine.acl.log.totals = Default::default();
     cx.engine.samples().reset();
     cx.host.shared().reset_counts();
     cx.reply.ok();

@@ -25,7 +25,6 @@ const ANY_NUMBER: usize = usize::MAX;
 type Bytes = Vec<u8>;
 type Word = &'static str;
 
-const ACL: &str = "ACL users";
 const CLUSTER: &str = "cluster mode";
 const DEFRAG: &str = "active defragmentation";
 const EVICTION: &str = "eviction";
@@ -119,16 +118,16 @@ directives! {
         enable_module_command: Access = "no", Variant, Tunes(MODULES), IMMUTABLE;
         /// Defines a user.
         user: Lines = "", EachLine("a name and rules", 1, ANY_NUMBER),
-            NotBuiltUnless(ACL, "default on nopass ~* &* +@all", only_the_stock_user), FILE_ONLY, SENSITIVE;
+            Works, FILE_ONLY, SENSITIVE;
         /// A file of users.
-        aclfile: Option<PathBuf> = "", OptionalPath, NotBuilt(ACL), IMMUTABLE;
+        aclfile: Option<PathBuf> = "", OptionalPath, Works, IMMUTABLE;
         /// Entries kept in ACL LOG.
-        acllog_max_len: u64 = "128", LONG_COUNT, Tunes(ACL);
+        acllog_max_len: u64 = "128", LONG_COUNT, Works;
         /// The channels that a new user may use.
-        acl_pubsub_default: Word = "resetchannels", OneOf(&["allchannels", "resetchannels"]), Tunes(ACL);
+        acl_pubsub_default: Word = "resetchannels", OneOf(&["allchannels", "resetchannels"]), Works;
         /// Gives a command another name, or removes it.
         rename_command: Lines = "", EachLine("a command and its new name", 2, 2),
-            NotBuilt("renaming commands"), FILE_ONLY, SENSITIVE;
+            Works, FILE_ONLY, SENSITIVE;
     }
 
     "Process and log" {
@@ -555,12 +554,4 @@ directives! {
 fn sparse_bounds(config: &Config) -> Option<()> {
     (config.array_sparse_kmax == 0 || config.array_sparse_kmin < config.array_sparse_kmax)
         .then_some(())
-}
-
-/// Redis' `CONFIG REWRITE` adds a line for the default user even if no one changed it.
-fn only_the_stock_user(config: &Config) -> bool {
-    config.user.iter().all(|line| {
-        let rules = line.iter().filter(|rule| *rule != b"sanitize-payload");
-        rules.eq(["default", "on", "nopass", "~*", "&*", "+@all"].map(str::as_bytes))
-    })
 }

@@ -7,6 +7,7 @@ use ring::Socket;
 use tracing::debug;
 
 use super::{Engine, Modes};
+use crate::acl::UserId;
 use crate::mail::{Action, ClientKey, Peer};
 
 const TOO_MANY: &str = "ERR max number of clients reached";
@@ -19,15 +20,15 @@ const PROTECTED: &str = "DENIED Redis is running in protected mode because prote
 impl Engine {
     pub(super) fn admit(&mut self, socket: Socket, peer: Peer) {
         let (config, stats) = (&self.executor.config, &mut self.executor.stats);
-        let is_open = config.requirepass.is_empty();
+        let has_no_password = self.acl.user(UserId::DEFAULT).needs_no_password();
         let refusal = if self.clients.count() >= config.maxclients as usize {
             Some(TOO_MANY)
         } else {
-            (config.protected_mode && is_open && !peer.is_local()).then_some(PROTECTED)
+            (config.protected_mode && has_no_password && !peer.is_local()).then_some(PROTECTED)
         };
         let key = self.clients.add(peer, socket.as_raw_fd(), self.executor.clock.ticks());
         let client = &mut self.clients[key];
-        client.authenticated = is_open;
+        client.authenticated = !self.acl.requires_login();
         let outbox = &mut self.outboxes[client.io_loop];
         outbox.deliver(key, Action::Adopt(socket, client.profile(), client.gauges.clone()));
         match refusal {
@@ -94,6 +95,6 @@ impl Engine {
         self.leave_modes(key);
         let client = &mut self.clients[key];
         (client.database, client.protocol, client.labels.name) = (0, Protocol::Resp2, Vec::new());
-        client.authenticated = self.executor.config.requirepass.is_empty();
+        (client.user, client.authenticated) = (UserId::DEFAULT, !self.acl.requires_login());
     }
 }

@@ -3,7 +3,7 @@
 use resp::{Arguments, Protocol};
 use tracing::warn;
 
-use super::{Engine, Modes};
+use super::{Engine, Modes, Origin};
 use crate::command::{Args, Command, Error, Flags, Handler, Outcome};
 use crate::mail::ClientKey;
 
@@ -12,7 +12,7 @@ const QUOTE_LIMIT: usize = 128;
 
 impl Engine {
     #[inline(always)]
-    pub(super) fn check(&self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
+    pub(super) fn check(&mut self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
         let handler = handler_of(args)?;
         let flags = args.command().flags;
         if flags.contains(Flags::PROTECTED) {
@@ -21,6 +21,7 @@ impl Engine {
         if !self.is_authenticated(key) && !flags.contains(Flags::NO_AUTH) {
             return Err(Error::new("NOAUTH Authentication required."));
         }
+        self.authorize(key, args.command(), *args, Origin::Client)?;
         if self.is_out_of_memory() && self.effective_flags(key, args).contains(Flags::DENYOOM) {
             return Err(Error::OUT_OF_MEMORY);
         }
@@ -31,11 +32,6 @@ impl Engine {
             Some(busy) if !flags.contains(Flags::ALLOW_BUSY) => Err(busy.refusal.clone()),
             _ => Ok(handler),
         }
-    }
-
-    #[inline]
-    pub fn is_authenticated(&self, key: ClientKey) -> bool {
-        self.clients[key].authenticated || self.executor.config.requirepass.is_empty()
     }
 
     #[inline]
@@ -118,7 +114,7 @@ impl Engine {
 }
 
 #[inline(always)]
-fn handler_of(args: Args<'_>) -> Outcome<Handler> {
+pub(super) fn handler_of(args: Args<'_>) -> Outcome<Handler> {
     let Some(command) = args.call().command else { return Err(unknown_command(*args)) };
     match command.handler {
         _ if !command.subcommands.is_empty() && args.len() > 1 => {

@@ -12,6 +12,7 @@ use super::Ticks;
 use super::pubsub::Subscriptions;
 use super::tracking::TrackingMode;
 use super::transaction::{Transaction, Watched};
+use crate::acl::UserId;
 use crate::command::Command;
 use crate::mail::{Action, Class, ClientKey, Gauges, Outbox, Peer, Profile, Work};
 
@@ -61,6 +62,7 @@ pub struct Client {
     pub database: u32,
     pub protocol: Protocol,
     pub modes: Modes,
+    pub user: UserId,
     pub authenticated: bool,
     /// Set to close the connection after the current reply. Nothing more of it is executed.
     pub closing: bool,
@@ -191,6 +193,7 @@ impl Clients {
             database: 0,
             protocol: Protocol::default(),
             modes: Modes::empty(),
+            user: UserId::DEFAULT,
             authenticated: false,
             closing: false,
             last_command: None,
@@ -217,6 +220,7 @@ impl Clients {
     }
 
     pub(super) fn unlist(&mut self, key: ClientKey) {
+        self[key].user = UserId::NOBODY;
         self.by_id.remove(&self.slab[key.index()].id);
     }
 

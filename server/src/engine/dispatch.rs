@@ -160,6 +160,10 @@ impl Engine {
         host: &mut dyn Host,
         origin: Origin,
     ) {
+        if let Err(error) = self.authorize(key, args.command(), *args, origin) {
+            self.executor.stats.count_rejection(Some(args.command()), &error);
+            return reply.error(error.text());
+        }
         self.executor.keyspace.select(self.clients[key].database as usize);
         match args.command().handler.expect("the caller checked the request") {
             Handler::Data(handler) => {

@@ -13,6 +13,7 @@ pub struct Executor {
     pub stats: Stats,
     pub rng: fastrand::Rng,
     rewrite: Rewrite,
+    pub(super) may_read_any_key: bool,
 }
 
 impl Executor {
@@ -24,6 +25,7 @@ impl Executor {
             stats: Stats::new(registry),
             rng: fastrand::Rng::new(),
             rewrite: Rewrite::default(),
+            may_read_any_key: true,
         }
     }
 
@@ -59,6 +61,7 @@ impl Executor {
             config: &self.config,
             rng: &mut self.rng,
             may_wait,
+            may_read_any_key: self.may_read_any_key,
             wait: None,
         };
         let outcome = handler(&mut context);

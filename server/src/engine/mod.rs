@@ -2,6 +2,7 @@
 //!
 //! It makes no system call of its own, so tests and benchmarks drive it without a socket.
 
+mod access;
 mod admission;
 mod background;
 mod busy;
@@ -25,6 +26,7 @@ mod waits;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+pub use access::explain as explain_denial;
 use background::Background;
 use busy::Busy;
 pub use clients::{Client, Clients, Modes};
@@ -43,6 +45,7 @@ pub use tracking::{Scope, Tracking, TrackingMode};
 use transaction::Transaction;
 use waits::Waits;
 
+use crate::acl::Acl;
 use crate::command::Registry;
 use crate::config::{Config, SetError};
 use crate::mail::{Batch, ClientKey, Notice, Outbox, Run, Work};
@@ -63,6 +66,7 @@ pub trait Host {
 pub struct Engine {
     pub executor: Executor,
     pub clients: Clients,
+    pub acl: Acl,
     pub pubsub: PubSub,
     pub tracking: Tracking,
     pub registry: &'static Registry,
@@ -89,6 +93,7 @@ impl Engine {
     pub fn new(config: Config, registry: &'static Registry, clock: Clock, io_loops: usize) -> Self {
         let mut engine = Self {
             background: Background::new(&clock),
+            acl: Acl::new(&config, registry),
             executor: Executor::new(config, registry, clock),
             clients: Clients::new(io_loops),
             pubsub: PubSub::default(),

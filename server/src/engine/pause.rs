@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::checks::handler_of;
 use super::{Engine, Ticks};
 use crate::command::{Args, Flags};
 use crate::mail::ClientKey;
@@ -40,7 +41,8 @@ impl Engine {
     /// Puts the client in line if the pause applies to this request. Errors are not held back.
     #[cold]
     pub(super) fn hold_for_pause(&mut self, key: ClientKey, args: Args<'_>) -> bool {
-        let holds = self.check(key, args).is_ok()
+        let holds = handler_of(args).is_ok()
+            && self.is_authenticated(key)
             && (self.pause.as_ref().is_some_and(|pause| pause.holds_reads)
                 || self.effective_flags(key, args).intersects(Flags::WRITE | Flags::MAY_REPLICATE));
         if let Some(pause) = self.pause.as_mut().filter(|_| holds) {

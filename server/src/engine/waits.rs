@@ -8,7 +8,7 @@ use resp::{Progress, Reply, Requests};
 use store::Key;
 
 use super::keyspace::Ticket;
-use super::{Engine, Ticks};
+use super::{Engine, Origin, Ticks};
 use crate::command::{Args, Block, Error, Flags, Handler, Job, Wait};
 use crate::mail::{Action, Call, ClientKey};
 
@@ -145,6 +145,14 @@ impl Engine {
 
     /// Runs a blocked command again. If it blocks again, it keeps its place and its deadline.
     fn retry(&mut self, key: ClientKey) {
+        if self.acl.restricts() {
+            let Blocked { request, call, .. } = &self.waits.blocked[&key];
+            let (request, command) = (request.clone(), call.command.expect("it was called"));
+            if let Err(error) = self.authorize(key, command, request.get(0), Origin::Client) {
+                self.end_block(key, Some(error));
+                return;
+            }
+        }
         self.clients.post(key, &mut self.outboxes);
         let (client, blocked) = (&self.clients[key], &self.waits.blocked[&key]);
         let args = Args::new(blocked.request.get(0), &blocked.call);

@@ -86,9 +86,12 @@ impl Shared {
             settings.argument_length = config.proto_max_bulk_len as usize;
             settings.input_limit = config.client_query_buffer_limit as usize;
             settings.output_limits = config.client_output_buffer_limit;
-            settings.password_required = !config.requirepass.is_empty();
             settings.idle_timeout = config.timeout;
         });
+    }
+
+    pub fn require_login(&self, required: bool) {
+        self.change_settings(|settings| settings.password_required = required);
     }
 
     fn change_settings(&self, change: impl FnOnce(&mut Settings)) {

@@ -208,6 +208,9 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
         "client_output_buffer_limit_disconnections",
         total(|traffic| &traffic.output_limit_closes),
     );
+    for (reason, total) in ["cmd", "key", "auth", "channel"].iter().zip(engine.acl.log.totals) {
+        text.field(format_args!("acl_access_denied_{reason}"), total);
+    }
     text.field("total_error_replies", stats.error_replies);
     text.field("total_reads_processed", total(|traffic| &traffic.reads));
     text.field("total_writes_processed", total(|traffic| &traffic.writes));

@@ -5,7 +5,7 @@ use crate::heap::Heap;
 use crate::object::Objects;
 use crate::prefetch::{CACHE_LINE, Stage, prefetch, prefetch_bytes};
 use crate::table::{Handle, Place, Records, Table};
-use crate::{Entry, Garbage, Key, Millis, Slot};
+use crate::{Entry, Extent, Garbage, Key, Millis, Slot};
 
 /// How much of a packed value is loaded ahead of a command that searches it.
 const PACKED_PREFETCH: usize = 8 * CACHE_LINE;
@@ -191,6 +191,11 @@ impl Database {
     /// Gives one empty page back to the system. Returns false if there is none to give.
     pub fn release_idle_page(&mut self) -> bool {
         self.heap.release_idle_page()
+    }
+
+    /// Parts of the heap that have filled up since the last call.
+    pub fn take_full_extents(&mut self) -> impl Iterator<Item = Extent> {
+        self.heap.take_full_extents()
     }
 
     /// Large values that were removed or replaced, for another thread to drop.

@@ -34,6 +34,7 @@ pub mod vector;
 pub use block::Kind;
 pub use database::{Database, Found};
 pub use entry::{Entry, OwnedValue, Value};
+pub use heap::Extent;
 pub use key::Key;
 pub use object::{Garbage, Object};
 pub use prefetch::{Stage, in_groups};

@@ -128,7 +128,7 @@ pub fn describe(engine: &Engine, key: ClientKey) -> String {
         ("tot-mem", &(size_of::<Client>() as u64 + input + output + queued)),
         ("events", &if output > 0 { "rw" } else { "r" }),
         ("cmd", &client.last_command.map_or("NULL", |command| command.name)),
-        ("user", &"default"),
+        ("user", &text(&engine.user_of(key).name)),
         ("redir", &client.redirect_id()),
         ("resp", &client.protocol.version()),
         ("lib-name", &text(&labels.library)),

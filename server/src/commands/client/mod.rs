@@ -4,6 +4,8 @@ mod caching;
 mod listing;
 mod others;
 
+pub use listing::describe;
+
 use super::introspection::help;
 use crate::command::Flags;
 use crate::command::prelude::*;

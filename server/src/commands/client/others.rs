@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::ANY_TIME;
 use super::listing::{addresses, type_filter};
+use crate::acl::Acl;
 use crate::command::prelude::*;
 use crate::engine::{Client, Engine};
 
@@ -34,7 +35,7 @@ fn at_address(end: usize, address: &[u8]) -> Filter<'_> {
 }
 
 /// Returns the filters, and whether the caller is spared.
-fn kill_filters<'a>(args: Args<'a>) -> Outcome<(Vec<Filter<'a>>, bool)> {
+fn kill_filters<'a>(args: Args<'a>, acl: &Acl) -> Outcome<(Vec<Filter<'a>>, bool)> {
     if args.len() == 3 {
         return Ok((vec![at_address(0, args.at(2))], false));
     }
@@ -63,8 +64,12 @@ fn kill_filters<'a>(args: Args<'a>) -> Outcome<(Vec<Filter<'a>>, bool)> {
             }
             b"ADDR" => filters.push(at_address(0, value)),
             b"LADDR" => filters.push(at_address(1, value)),
-            b"USER" if value == b"default" => {}
-            b"USER" => return Err(Error::quoting("ERR No such user '", value, "'")),
+            b"USER" => {
+                let user = acl
+                    .find(value)
+                    .ok_or_else(|| Error::quoting("ERR No such user '", value, "'"))?;
+                filters.push(Box::new(move |_, client| client.user == user));
+            }
             b"SKIPME" => spares_caller = args.either(index, "YES", "NO").ok_or(Error::SYNTAX)?,
             _ => return Err(Error::SYNTAX),
         }
@@ -73,7 +78,7 @@ fn kill_filters<'a>(args: Args<'a>) -> Outcome<(Vec<Filter<'a>>, bool)> {
 }
 
 fn kill(cx: &mut Control<'_>) -> Outcome {
-    let (filters, spares_caller) = kill_filters(cx.args)?;
+    let (filters, spares_caller) = kill_filters(cx.args, &cx.engine.acl)?;
     let victims: Vec<_> = (cx.engine.clients.iter())
         .filter(|&(key, _)| !(spares_caller && key == cx.client_key))
         .filter(|(_, client)| filters.iter().all(|passes| passes(cx.engine, client)))

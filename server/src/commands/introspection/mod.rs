@@ -63,7 +63,7 @@ pub fn help(name: &'static str, since: &'static str) -> Command {
 
 fn reply_help(cx: &mut Control<'_>) -> Outcome {
     let name = cx.args.command().name.split('|').next().unwrap_or_default();
-    let container = cx.engine.registry.find(name.as_bytes()).expect("HELP is inside it");
+    let container = cx.engine.registry.declared(name.as_bytes()).expect("HELP is inside it");
     cx.reply.array(1 + 2 * container.subcommands.len());
     cx.reply.simple(format!(
         "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
@@ -84,7 +84,7 @@ fn count(cx: &mut Control<'_>) -> Outcome {
 /// The commands named from `start` on, or all if none is.
 fn chosen(registry: &Registry, args: Args<'_>, start: usize) -> Vec<Option<&'static Command>> {
     match args.tail(start) {
-        names if names.is_empty() => registry.top_level().iter().map(Some).collect(),
+        names if names.is_empty() => registry.top_level().iter().copied().map(Some).collect(),
         names => names.iter().map(|name| registry.find(name)).collect(),
     }
 }
@@ -117,7 +117,7 @@ fn list(cx: &mut Control<'_>) -> Outcome {
         match &*args.word(3) {
             b"MODULE" => commands.clear(),
             b"ACLCAT" => {
-                let category = str::from_utf8(&args.word(4)).ok().and_then(Category::from_name);
+                let category = Category::named(args.at(4));
                 commands
                     .retain(|command| category.is_some_and(|one| command.categories.contains(one)));
             }
@@ -135,8 +135,7 @@ fn list(cx: &mut Control<'_>) -> Outcome {
 
 fn getkeys(cx: &mut Control<'_>, with_flags: bool) -> Outcome {
     let request = cx.args.tail(2);
-    let command = cx.engine.registry.resolve(request);
-    let command = command.filter(|command| command.subcommands.is_empty() || request.len() == 1);
+    let command = cx.engine.registry.resolve_exactly(request);
     let command = command.ok_or(Error::new("ERR Invalid command specified"))?;
     if command.key_specs.iter().all(|spec| spec.flags.contains(NOT_KEY)) {
         return Err(Error::new("ERR The command has no key arguments"));

@@ -97,7 +97,6 @@ fn problems_never_show_a_password() {
         "requirepass=hunter2",
         "requirepass\nhunter2",
         "\"requirepass hunter2\"",
-        "user app on >hunter2",
         "rename-command hunter2",
     ] {
         assert!(!problem(text).contains("hunter2"), "{text}");
@@ -111,9 +110,8 @@ fn names_what_has_no_effect() {
                 slowlog-log-slower-than 10000";
     assert_eq!(
         start(&["-"], text).unwrap().no_effect,
-        ["hz", "replica-read-only", "io-threads-do-reads", "user", "slowlog-log-slower-than"]
+        ["hz", "replica-read-only", "io-threads-do-reads", "slowlog-log-slower-than"]
     );
-    assert!(problem("user default off").contains("ACL"));
 }
 
 #[test]

@@ -129,6 +129,7 @@ impl Keyspace {
         const IDLE_DATABASES_PER_STEP: usize = 256;
         for _ in 0..IDLE_DATABASES_PER_STEP {
             self.selected = self.next_tidied;
+            self.full_extents.extend(self.databases[self.selected].take_full_extents());
             if (self.sweeps && !self.keeps_expired && self.sweep())
                 || self.databases[self.selected].release_idle_page()
             {

@@ -16,7 +16,7 @@ pub(super) use journal::Happening;
 use journal::Journal;
 pub use listing::Listing;
 use listing::Listings;
-use store::{Database, Entry, Found, Garbage, Key, Kind, Millis, Slot};
+use store::{Database, Entry, Extent, Found, Garbage, Key, Kind, Millis, Slot};
 pub(super) use waiters::Ticket;
 use waiters::Waiters;
 pub(super) use watches::Version;
@@ -58,6 +58,8 @@ pub struct Keyspace {
     pub(super) waiters: Waiters,
     listings: Listings,
     garbage: Vec<Garbage>,
+    /// For another thread to turn into huge pages.
+    pub full_extents: Vec<Extent>,
     next_tidied: usize,
 }
 
@@ -82,6 +84,7 @@ impl Keyspace {
             waiters: Waiters::default(),
             listings: Listings::default(),
             garbage: Vec::new(),
+            full_extents: Vec::new(),
             next_tidied: 0,
         }
     }

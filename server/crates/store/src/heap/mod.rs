@@ -7,6 +7,7 @@ mod classes;
 mod regions;
 
 use classes::{ALIGNMENT, MAX_SIZE, class_of, size_of_class};
+pub use regions::Extent;
 use regions::{PAGE_SIZE, Regions};
 use slab::Slab;
 
@@ -180,12 +181,19 @@ impl Heap {
         surplus
     }
 
+    pub fn take_full_extents(&mut self) -> impl Iterator<Item = Extent> {
+        self.regions.take_full_extents()
+    }
+
     #[cold]
     fn open_new_page(&mut self, class: usize) -> u32 {
-        let number = self.idle.pop().or_else(|| self.released.pop()).unwrap_or_else(|| {
-            self.regions.extend_to(self.pages.len() * PAGE_SIZE);
-            self.pages.push(Page::default());
-            self.pages.len() as u32 - 1
+        let number = self.idle.pop().unwrap_or_else(|| {
+            let number = self.released.pop().unwrap_or_else(|| {
+                self.pages.push(Page::default());
+                self.pages.len() as u32 - 1
+            });
+            self.regions.claim(number as usize * PAGE_SIZE);
+            number
         });
         self.pages[number as usize] = Page { free: NO_BLOCK, ..Page::default() };
         self.open.resize(classes::COUNT, Vec::new());

@@ -127,9 +127,7 @@ impl<R: Records> Segment<R> {
 
     #[inline]
     pub fn prefetch_home(&self, position: u64) {
-        let home = self.buckets.as_ptr().wrapping_add(self.home(position));
-        prefetch(home);
-        prefetch(home.wrapping_add(1));
+        prefetch(self.buckets.as_ptr().wrapping_add(self.home(position)));
     }
 
     /// The segment must not be full.

@@ -1,0 +1,93 @@
+//! Users from `user` lines, in the configuration or in the ACL file, and saving that file.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::{Acl, User, Users, join_selectors};
+use crate::command::Registry;
+use crate::config::Config;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// The users of `aclfile`, or else of the configuration. An error names every bad line.
+pub fn load(config: &Config, registry: &Registry) -> Result<Users, String> {
+    let mut users = Users::new();
+    let Some(path) = &config.aclfile else {
+        for line in &config.user {
+            let words: Vec<_> = line.iter().map(Vec::as_slice).collect();
+            define(&mut users, &words, config, registry).map_err(|cause| {
+                format!("Error in user declaration '{}': {cause}", words[0].escape_ascii())
+            })?;
+        }
+        return Ok(users);
+    };
+    if !config.user.is_empty() {
+        return Err(
+            "users are defined both by `user` lines and by `aclfile`; keep one of the two".into()
+        );
+    }
+    let text = fs::read(path).map_err(|error| {
+        format!("Error loading ACLs, opening file '{}': {error}", path.display())
+    })?;
+    let lines = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text).split(|&byte| byte == b'\n');
+    let mut errors = String::new();
+    for (index, line) in lines.enumerate() {
+        let words: Vec<_> =
+            line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+        let outcome = match &words[..] {
+            [] | [[b'#', ..], ..] => Ok(()),
+            [keyword, words @ ..] if keyword.eq_ignore_ascii_case(b"user") && !words.is_empty() => {
+                define(&mut users, words, config, registry)
+            }
+            _ => Err("should start with user keyword followed by the username".into()),
+        };
+        if let Err(cause) = outcome {
+            errors += &format!("{}:{}: {cause}. ", path.display(), index + 1);
+        }
+    }
+    if errors.is_empty() { Ok(users) } else { Err(errors) }
+}
+
+/// `words` is a name and its rules. An error never repeats a rule that could be a password.
+fn define(
+    users: &mut Users,
+    words: &[&[u8]],
+    config: &Config,
+    registry: &Registry,
+) -> Result<(), String> {
+    let name = words[0];
+    if !User::is_valid_name(name) {
+        return Err("Usernames can't contain spaces or null characters".into());
+    } else if users.contains_key(name) {
+        return Err(format!("Duplicate user '{}' found", name.escape_ascii()));
+    }
+    let mut user = User::new(name, config);
+    let rules = join_selectors(words[1..].iter().copied())
+        .map_err(|_| "Unmatched parenthesis in selector definition")?;
+    for (index, rule) in rules.iter().enumerate() {
+        user.apply(rule, config, registry).map_err(|error| match rule[..] {
+            [b'+' | b'-', ..] => {
+                format!("Error in applying operation '{}': {error}", rule.escape_ascii())
+            }
+            _ => format!("Error in rule {}: {error}", index + 1),
+        })?;
+    }
+    users.insert(name.into(), user);
+    Ok(())
+}
+
+/// Replaces the file whole or not at all, keeping its permissions.
+pub fn save(acl: &Acl, path: &Path) -> io::Result<()> {
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let lines: Vec<_> = acl.users().map(|user| [user.describe(), vec![b'\n']].concat()).collect();
+    file.write_all(&lines.concat())?;
+    if let Ok(old) = fs::metadata(&path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    File::open(folder)?.sync_all()
+}

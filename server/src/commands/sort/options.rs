@@ -21,7 +21,7 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    pub fn parse(args: Args<'a>, may_store: bool) -> Outcome<Self> {
+    pub fn parse(args: Args<'a>, may_store: bool, may_read_any_key: bool) -> Outcome<Self> {
         let mut options = Self {
             sorts: true,
             by: None,
@@ -44,9 +44,13 @@ impl<'a> Options<'a> {
                 }
                 b"BY" => {
                     let pattern = Pattern::new(args.at(values.start));
+                    if pattern.names_keys() && !may_read_any_key {
+                        return Err(denied("BY"));
+                    }
                     options.sorts &= pattern.names_keys();
                     options.by = Some(pattern);
                 }
+                b"GET" if !may_read_any_key => return Err(denied("GET")),
                 b"GET" => options.gets.push(Pattern::new(args.at(values.start))),
                 b"STORE" if may_store => options.destination = Some(values.start),
                 _ => return Err(Error::SYNTAX),
@@ -79,4 +83,8 @@ fn split(request: Arguments<'_>) -> impl Iterator<Item = (Word, Range<usize>)> {
         };
         Some((word, start..next))
     })
+}
+
+fn denied(option: &str) -> Error {
+    format!("ERR {option} option of SORT denied due to insufficient ACL permissions.").into()
 }

@@ -22,18 +22,27 @@ pub enum Class {
 pub struct Change {
     happened: bool,
     wakes: bool,
+    is_silent: bool,
     events: [Option<(Class, &'static str)>; 2],
 }
 
 impl Change {
-    pub const NONE: Self = Self { happened: false, wakes: false, events: [None; 2] };
-    /// A change for which Redis has no event, such as an acknowledgement in a stream.
+    pub const NONE: Self =
+        Self { happened: false, wakes: false, is_silent: false, events: [None; 2] };
+    /// Bookkeeping that nobody hears of, such as an acknowledgement in a stream.
     pub const UNANNOUNCED: Self = Self { happened: true, ..Self::NONE };
+    /// A change of the value for which Redis has no event.
+    pub const SILENT: Self = Self { is_silent: true, ..Self::UNANNOUNCED };
     pub const DELETED: Self = Self::new(Class::Generic, "del");
 
     #[inline]
     pub const fn new(class: Class, event: &'static str) -> Self {
-        Self { happened: true, wakes: false, events: [Some((class, event)), None] }
+        Self {
+            happened: true,
+            wakes: false,
+            is_silent: false,
+            events: [Some((class, event)), None],
+        }
     }
 
     /// This change if `happened`, and otherwise none.
@@ -49,7 +58,12 @@ impl Change {
             [None, _] => next.events,
             [first, second] => [first, second.or(next.events[0])],
         };
-        Self { happened: self.happened || next.happened, wakes: self.wakes || next.wakes, events }
+        Self {
+            happened: self.happened || next.happened,
+            wakes: self.wakes || next.wakes,
+            is_silent: self.is_silent || next.is_silent,
+            events,
+        }
     }
 
     /// Also wakes clients that wait on a key that already existed. Creating or removing a key, or
@@ -66,7 +80,8 @@ impl Change {
 
     /// Whether watchers and caches hear of it. As in Redis, they ignore a stream's bookkeeping.
     pub fn alters_value(&self) -> bool {
-        self.events().any(|(_, event)| !event.starts_with("xgroup-") && event != "xsetid")
+        self.is_silent
+            || self.events().any(|(_, event)| !event.starts_with("xgroup-") && event != "xsetid")
     }
 
     pub fn is_expiry(&self) -> bool {

@@ -44,3 +44,37 @@ fn a_filter_of_several_layers_is_copied_in_pieces() {
     load(&mut client, "whole", pieces.last().unwrap().0, &layer);
     assert!(dump(&mut client, "whole") == pieces);
 }
+
+#[test]
+fn a_filter_that_could_never_fit_is_refused() {
+    let server = ringkv().args(["--maxmemory", "200mb"]).start();
+    let mut client = server.connect();
+    client.check("BF.RESERVE huge 1e-12 100000000", "-ERR Insufficient memory to create filter");
+    client.check("EXISTS huge", ":0");
+    client.check("BF.RESERVE f 1e-100 100 EXPANSION 32768", "+OK");
+    (0..100).for_each(|item| client.check(&format!("BF.ADD f {item}"), ":1"));
+    client.check("CONFIG SET maxmemory 100mb", "+OK");
+    client.check("BF.ADD f more", "-ERR problem inserting into filter");
+    client.check("BF.INFO f FILTERS", "[:1]");
+}
+
+#[test]
+fn a_write_without_an_event_still_fails_a_watcher() {
+    let server = ringkv().start();
+    let (mut watcher, mut writer) = (server.connect(), server.connect());
+    writer.check("PFADD h a", ":1");
+    for (write, changes) in [
+        ("BF.RESERVE f 0.01 100", true),
+        ("BF.ADD f a", true),
+        ("BF.ADD f a", false),
+        ("BF.MADD f b", true),
+        ("PFCOUNT h", true),
+        ("PFCOUNT h", false),
+    ] {
+        watcher.check("WATCH f h", "+OK");
+        writer.call(write);
+        watcher.check("MULTI", "+OK");
+        watcher.check("PING", "+QUEUED");
+        assert_eq!(watcher.call("EXEC").items().is_empty(), changes, "{write}");
+    }
+}

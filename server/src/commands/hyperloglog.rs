@@ -66,7 +66,7 @@ fn pfcount(cx: &mut Context<'_>) -> Outcome {
             // The cache is part of the string, so filling it is a write like any other.
             cx.keys.write(key, |slot| {
                 cx.reply.count(hyperloglog::refresh_count(slot)? as usize);
-                Ok(Change::UNANNOUNCED)
+                Ok(Change::SILENT)
             })?;
         }
     }

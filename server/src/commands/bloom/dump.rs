@@ -4,7 +4,7 @@
 
 use store::bloom::{self, Header};
 
-use super::{NOT_FOUND, TOO_LARGE};
+use super::{NOT_FOUND, TOO_LARGE, size_limit};
 use crate::command::prelude::*;
 use crate::commands::strings::reply_range;
 
@@ -40,8 +40,9 @@ pub fn loadchunk(cx: &mut Context<'_>) -> Outcome {
             (Some(filter), ..) => filter,
             (None, 1, [header]) => {
                 let header = Header::parse(header).ok_or(BAD_DATA)?;
-                bloom::create_from_header(slot, header).or(Err(TOO_LARGE))?;
-                return Ok(Change::UNANNOUNCED);
+                bloom::create_from_header(slot, header, size_limit(cx.config))
+                    .or(Err(TOO_LARGE))?;
+                return Ok(Change::SILENT);
             }
             // The longest header fits in one chunk.
             (None, 1, _) => return Err(BAD_DATA),
@@ -59,7 +60,7 @@ pub fn loadchunk(cx: &mut Context<'_>) -> Outcome {
             bloom::write_bits(slot, room.start, part);
             room.start += part.len();
         }
-        Ok(Change::UNANNOUNCED.when(len > 0))
+        Ok(Change::SILENT.when(len > 0))
     })?;
     cx.reply.ok();
     Ok(())

@@ -3,10 +3,14 @@
 mod dump;
 mod options;
 
+use std::sync::LazyLock;
+
+use nix::sys::sysinfo::sysinfo;
 use options::Shape;
 use store::bloom::{self, Refusal};
 
 use crate::command::prelude::*;
+use crate::config::Config;
 
 const NOT_FOUND: Error = Error::new("ERR not found");
 const TOO_LARGE: Error = Error::new("ERR Insufficient memory to create filter");
@@ -70,21 +74,31 @@ fn refusal_to_add(refusal: Refusal) -> Error {
     }
 }
 
+/// The most bytes of one filter. Its bits take memory only as items set them, so one that could
+/// never fit must be refused when it is asked for.
+#[inline]
+fn size_limit(config: &Config) -> u64 {
+    static HOST_MEMORY: LazyLock<u64> =
+        LazyLock::new(|| sysinfo().map_or(u64::MAX, |host| host.ram_total()));
+    if config.maxmemory > 0 { config.maxmemory } else { *HOST_MEMORY / 2 }
+}
+
 /// Creates the filter if there is none and a shape is given. Returns whether it did.
 #[inline]
-fn ensure(slot: &mut Slot<'_>, shape: Option<Shape>) -> Outcome<bool> {
+fn ensure(slot: &mut Slot<'_>, shape: Option<Shape>, limit: u64) -> Outcome<bool> {
     if bloom::peek(slot)?.is_some() {
         return Ok(false);
     }
     let shape = shape.ok_or(NOT_FOUND)?;
-    bloom::create(slot, shape.capacity, shape.error_rate, shape.settings()).or(Err(TOO_LARGE))?;
+    bloom::create(slot, shape.capacity, shape.error_rate, shape.settings(), limit)
+        .or(Err(TOO_LARGE))?;
     Ok(true)
 }
 
 fn reserve(cx: &mut Context<'_>) -> Outcome {
-    let shape = options::parse_reserve(cx.args)?;
-    cx.keys.write(cx.args.key(1), |slot| match ensure(slot, Some(shape))? {
-        true => Ok(Change::UNANNOUNCED),
+    let (shape, limit) = (options::parse_reserve(cx.args)?, size_limit(cx.config));
+    cx.keys.write(cx.args.key(1), |slot| match ensure(slot, Some(shape), limit)? {
+        true => Ok(Change::SILENT),
         false => Err(Error::new("ERR item exists")),
     })?;
     cx.reply.ok();
@@ -92,9 +106,10 @@ fn reserve(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn add(cx: &mut Context<'_>) -> Outcome {
+    let limit = size_limit(cx.config);
     let is_new = cx.keys.write(cx.args.key(1), |slot| {
-        ensure(slot, Some(Shape::DEFAULT))?;
-        Ok(Change::UNANNOUNCED.when(bloom::add(slot, cx.args.at(2)).map_err(refusal_to_add)?))
+        ensure(slot, Some(Shape::DEFAULT), limit)?;
+        Ok(Change::SILENT.when(bloom::add(slot, cx.args.at(2), limit).map_err(refusal_to_add)?))
     })?;
     cx.reply.boolean(is_new);
     Ok(())
@@ -107,11 +122,11 @@ fn insert(cx: &mut Context<'_>) -> Outcome {
 
 /// A refusal is an element of the reply. A full filter's is the last.
 fn add_many(cx: &mut Context<'_>, first_item: usize, shape: Option<Shape>) -> Outcome {
-    let (start, mut answers) = (cx.reply.mark(), 0);
+    let (start, limit, mut answers) = (cx.reply.mark(), size_limit(cx.config), 0);
     cx.keys.write(cx.args.key(1), |slot| {
-        let mut changed = ensure(slot, shape)?;
+        let mut changed = ensure(slot, shape, limit)?;
         for item in cx.args.tail(first_item).iter() {
-            let outcome = bloom::add(slot, item);
+            let outcome = bloom::add(slot, item, limit);
             match outcome {
                 Ok(is_new) => cx.reply.boolean(is_new),
                 Err(refusal) => cx.reply.error(refusal_to_add(refusal).text()),
@@ -122,7 +137,7 @@ fn add_many(cx: &mut Context<'_>, first_item: usize, shape: Option<Shape>) -> Ou
                 break;
             }
         }
-        Ok(Change::UNANNOUNCED.when(changed))
+        Ok(Change::SILENT.when(changed))
     })?;
     cx.reply.insert(start, |reply| reply.array(answers));
     Ok(())

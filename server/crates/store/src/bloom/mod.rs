@@ -13,14 +13,14 @@ pub use header::{Header, Layer, Settings};
 use crate::string::{PACKED_LIMIT, Rope, Text};
 use crate::{Entry, Kind, Millis, Object, Slot, Value, WrongType};
 
-/// No command makes a filter with more bytes than this.
+/// No filter grows to more bytes than this, whatever `limit` the caller gives.
 pub const SIZE_LIMIT: u64 = 8 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     /// It is at its capacity, and does not scale.
     Full,
-    /// It would exceed [`SIZE_LIMIT`], or need an error rate too small to represent.
+    /// It would exceed the limit on its bytes, or need an error rate too small to represent.
     TooLarge,
 }
 
@@ -165,20 +165,21 @@ pub fn create(
     capacity: u64,
     error_rate: f64,
     settings: Settings,
+    limit: u64,
 ) -> Result<(), Refusal> {
     let first_rate = if settings.scales() { error_rate / 2.0 } else { error_rate };
     let layer = Layer::new(capacity, first_rate).ok_or(Refusal::TooLarge)?;
-    create_from_header(slot, Header(&Header::encode(settings, &[layer])))
+    create_from_header(slot, Header(&Header::encode(settings, &[layer])), limit)
 }
 
 /// Stores a filter whose bits are all clear, until [`write_bits`] fills them in.
-pub fn create_from_header(slot: &mut Slot<'_>, header: Header<'_>) -> Result<(), Refusal> {
-    put(slot, padded(header, Rope::default())?, None);
+pub fn create_from_header(slot: &mut Slot<'_>, header: Header<'_>, limit: u64) -> Result<(), Refusal> {
+    put(slot, padded(header, Rope::default(), limit)?, None);
     Ok(())
 }
 
-fn padded(header: Header<'_>, mut bits: Rope) -> Result<LargeFilter, Refusal> {
-    if header.bytes() > SIZE_LIMIT {
+fn padded(header: Header<'_>, mut bits: Rope, limit: u64) -> Result<LargeFilter, Refusal> {
+    if header.bytes() > limit.min(SIZE_LIMIT) {
         return Err(Refusal::TooLarge);
     }
     bits.grow(header.bytes() as usize);
@@ -197,7 +198,7 @@ pub fn write_bits(slot: &mut Slot<'_>, offset: usize, bytes: &[u8]) {
 
 /// Adds to the key's filter. Returns whether the item was certainly new; if not, nothing changes.
 #[inline]
-pub fn add(slot: &mut Slot<'_>, item: &[u8]) -> Result<bool, Refusal> {
+pub fn add(slot: &mut Slot<'_>, item: &[u8], limit: u64) -> Result<bool, Refusal> {
     let filter = present(slot);
     let hash = Hash::of(item, filter.header.settings());
     if filter.has(hash) {
@@ -205,7 +206,7 @@ pub fn add(slot: &mut Slot<'_>, item: &[u8]) -> Result<bool, Refusal> {
     }
     let (mut layer, mut bytes) = filter.newest();
     if layer.items >= layer.capacity {
-        add_layer(slot)?;
+        add_layer(slot, limit)?;
         (layer, bytes) = present(slot).newest();
     }
     let probes = hash.probes(layer, bytes.start);
@@ -222,7 +223,7 @@ pub fn add(slot: &mut Slot<'_>, item: &[u8]) -> Result<bool, Refusal> {
 }
 
 #[cold]
-fn add_layer(slot: &mut Slot<'_>) -> Result<(), Refusal> {
+fn add_layer(slot: &mut Slot<'_>, limit: u64) -> Result<(), Refusal> {
     let filter = present(slot);
     let (settings, (newest, _)) = (filter.header.settings(), filter.newest());
     if !settings.scales() {
@@ -236,7 +237,7 @@ fn add_layer(slot: &mut Slot<'_>) -> Result<(), Refusal> {
         Value::Packed(bytes) => Rope::from_bytes(bytes),
         Value::Object(rope) => rope.clone(),
     };
-    let grown = padded(Header::parse(&header).ok_or(Refusal::TooLarge)?, bits)?;
+    let grown = padded(Header::parse(&header).ok_or(Refusal::TooLarge)?, bits, limit)?;
     // Replaced in place, since a copy that waited to be freed would make writes copy its chunks.
     match slot.object_mut() {
         Some(large) => *large = grown,

@@ -1,4 +1,4 @@
-use ringkv_store::bloom::{self, Filter, Header, LargeFilter, Layer, Refusal, Settings};
+use ringkv_store::bloom::{self, Filter, Header, LargeFilter, Layer, Refusal, SIZE_LIMIT, Settings};
 use ringkv_store::string::Rope;
 use ringkv_store::{Database, Slot};
 
@@ -17,13 +17,13 @@ fn no_item_is_ever_lost_and_a_frozen_copy_never_changes() {
     for_seeds(6, |rng| {
         let mut database = Database::default();
         let (mut slot, settings) = (open(&mut database, b"k"), Settings::new(rng.u32(2..6), true));
-        bloom::create(&mut slot, rng.u64(1..300), 0.01, settings).unwrap();
+        bloom::create(&mut slot, rng.u64(1..300), 0.01, settings, SIZE_LIMIT).unwrap();
         assert!(!slot.entry().unwrap().is_object());
         let items: Vec<_> = (0..4000).map(|_| rng.u32(..20_000).to_string()).collect();
         let (mut new, mut frozen) = (0, Vec::new());
         for (step, item) in items.iter().enumerate() {
             let was_there = filter(&slot).may_contain(item.as_bytes());
-            assert_eq!(bloom::add(&mut slot, item.as_bytes()), Ok(!was_there));
+            assert_eq!(bloom::add(&mut slot, item.as_bytes(), SIZE_LIMIT), Ok(!was_there));
             new += u64::from(!was_there);
             if step % 500 == 0 {
                 let large = slot.entry().unwrap().freeze::<LargeFilter>();
@@ -51,8 +51,8 @@ fn false_positives_and_memory_keep_to_the_requested_rate() {
     ] {
         let mut database = Database::default();
         let mut slot = open(&mut database, b"k");
-        bloom::create(&mut slot, capacity, rate, Settings::new(2, scales)).unwrap();
-        (0..ITEMS).for_each(|item| _ = bloom::add(&mut slot, &item.to_le_bytes()).unwrap());
+        bloom::create(&mut slot, capacity, rate, Settings::new(2, scales), SIZE_LIMIT).unwrap();
+        (0..ITEMS).for_each(|item| _ = bloom::add(&mut slot, &item.to_le_bytes(), SIZE_LIMIT).unwrap());
         let absent = (ITEMS..ITEMS + TRIALS).map(u64::to_le_bytes);
         let wrong = absent.filter(|item| filter(&slot).may_contain(item)).count();
         let measured = wrong as f64 / TRIALS as f64;
@@ -66,8 +66,8 @@ fn false_positives_and_memory_keep_to_the_requested_rate() {
 fn a_forged_header_is_refused_or_works() {
     let mut database = Database::default();
     let mut slot = open(&mut database, b"k");
-    bloom::create(&mut slot, 1, 0.01, Settings::new(2, true)).unwrap();
-    (0..3).for_each(|item| _ = bloom::add(&mut slot, &[item]));
+    bloom::create(&mut slot, 1, 0.01, Settings::new(2, true), SIZE_LIMIT).unwrap();
+    (0..3).for_each(|item| _ = bloom::add(&mut slot, &[item], SIZE_LIMIT));
     let honest = filter(&slot).header.as_bytes().to_vec();
     assert!((0..honest.len()).all(|len| Header::parse(&honest[..len]).is_none()));
 
@@ -76,10 +76,10 @@ fn a_forged_header_is_refused_or_works() {
         let mut forged = honest.clone();
         forged[at] = byte;
         let Some(header) = Header::parse(&forged) else { continue };
-        if bloom::create_from_header(&mut slot, header).is_ok() {
+        if bloom::create_from_header(&mut slot, header, SIZE_LIMIT).is_ok() {
             accepted += 1;
             for item in 0..3 {
-                let added = bloom::add(&mut slot, &[item]).is_ok();
+                let added = bloom::add(&mut slot, &[item], SIZE_LIMIT).is_ok();
                 assert_eq!(filter(&slot).may_contain(&[item]), added);
             }
             assert!(Header::parse(filter(&slot).header.as_bytes()).is_some());
@@ -92,14 +92,14 @@ fn a_forged_header_is_refused_or_works() {
 fn a_filter_is_rebuilt_from_its_parts_unless_they_are_absurd() {
     let mut database = Database::default();
     let (mut slot, settings) = (open(&mut database, b"k"), Settings::new(2, true));
-    bloom::create(&mut slot, 10, 0.01, settings).unwrap();
-    (0..50).for_each(|item| _ = bloom::add(&mut slot, &[item]));
+    bloom::create(&mut slot, 10, 0.01, settings, SIZE_LIMIT).unwrap();
+    (0..50).for_each(|item| _ = bloom::add(&mut slot, &[item], SIZE_LIMIT));
     let (before, layers) = (contents(filter(&slot)), Vec::from_iter(filter(&slot).header.layers()));
     let bits = Rope::from_bytes(&filter(&slot).bits.contiguous());
 
     let huge = Header::encode(settings, &[Layer { bytes: 1 << 50, ..layers[0] }]);
     let huge = Header::parse(&huge).unwrap();
-    assert_eq!(bloom::create_from_header(&mut slot, huge), Err(Refusal::TooLarge));
+    assert_eq!(bloom::create_from_header(&mut slot, huge, SIZE_LIMIT), Err(Refusal::TooLarge));
     assert!(LargeFilter::new(huge, bits.clone()).is_none());
 
     let header = Header::encode(settings, &layers);

@@ -66,6 +66,26 @@ fn effects_replay_to_the_same_result_at_any_time() {
 }
 
 #[test]
+fn a_trim_that_passes_over_needed_entries_replays() {
+    let (mut source, mut copy) = (Rig::new(1, START), Rig::new(1, START));
+    source.engine.executor.keyspace.effects.enable();
+    (1..=300).for_each(|id| drop(call(&mut source, 0, &format!("XADD s {id}-1 a 1"))));
+    call(&mut source, 0, "XGROUP CREATE s g 0");
+    call(&mut source, 0, "XREADGROUP GROUP g ann COUNT 200 STREAMS s >");
+    for (acknowledged, trim, len) in [
+        ("150-1", "XTRIM s MAXLEN 0 ACKED", 299),
+        ("120-1 200-1", "XADD s ACKED MAXLEN ~ 10 301-1 a 1", 298),
+        ("7-1 160-1", "XTRIM s MAXLEN 297 ACKED", 297),
+    ] {
+        call(&mut source, 0, &format!("XACK s g {acknowledged}"));
+        call(&mut source, 0, trim);
+        assert_eq!(call(&mut source, 0, "XLEN s"), format!(":{len}\r\n"));
+        take_effects(&mut source).iter().for_each(|effect| drop(call(&mut copy, 0, effect)));
+        assert!(call(&mut copy, 0, "XRANGE s - +") == call(&mut source, 0, "XRANGE s - +"));
+    }
+}
+
+#[test]
 fn a_block_times_out_at_its_deadline_and_then_the_pipeline_goes_on() {
     let mut rig = Rig::new(1, START);
     rig.queue(0, ["BLPOP q 0.25", "PING"].map(|request| request.split(' ')));

@@ -1,7 +1,8 @@
 //! Removing a stream's oldest entries.
 
-use store::stream::{References, Stream, Trim};
+use store::stream::{References, Stream, Threshold, Trim};
 
+use super::ids::IdText;
 use super::options::Options;
 use super::{UNPREDICTABLE, event, stream_in};
 use crate::command::prelude::*;
@@ -24,11 +25,11 @@ pub fn commands() -> Vec<Command> {
     ]
 }
 
-/// What a trim came to. Blocks may end elsewhere on a replica, so it replays as an exact length.
+/// What a trim came to. Blocks may end elsewhere on a replica, so it replays by an exact threshold.
 #[derive(Clone, Copy)]
 pub struct Cut {
     removed: usize,
-    len: usize,
+    threshold: Threshold,
     references: References,
 }
 
@@ -43,7 +44,14 @@ impl Cut {
         if let Some(garbage) = trimmed.garbage {
             slot.discard(garbage);
         }
-        let cut = Self { removed: trimmed.entries, len, references: trim.references };
+        let threshold = match (trim.references, trimmed.last) {
+            // It passes over entries that are still needed, so a length does not say which went.
+            (References::Respect, Some(last)) => {
+                last.next().map_or(Threshold::MaxLen(0), Threshold::MinId)
+            }
+            _ => Threshold::MaxLen(len),
+        };
+        let cut = Self { removed: trimmed.entries, threshold, references: trim.references };
         (cut.removed > 0).then_some(cut)
     }
 
@@ -52,8 +60,16 @@ impl Cut {
     }
 
     pub fn encode(self, effect: &mut Reply) {
-        effect.bulk("MAXLEN");
-        effect.bulk_integer(self.len);
+        match self.threshold {
+            Threshold::MaxLen(len) => {
+                effect.bulk("MAXLEN");
+                effect.bulk_integer(len);
+            }
+            Threshold::MinId(id) => {
+                effect.bulk("MINID");
+                effect.bulk(IdText::new(id));
+            }
+        }
         match self.references {
             References::Keep => {}
             References::Delete => effect.bulk("DELREF"),

@@ -41,6 +41,8 @@ pub struct Trim {
 #[derive(Default)]
 pub struct Trimmed {
     pub entries: usize,
+    /// The last entry removed, unless references are kept: then whole blocks go unread.
+    pub last: Option<Id>,
     /// Blocks that are too many to free on this thread.
     pub garbage: Option<Garbage>,
 }
@@ -63,9 +65,11 @@ impl Stream {
     pub fn trim(&mut self, trim: Trim) -> Trimmed {
         const FREED_AT_ONCE: usize = 64 * 1024;
         let (len, footprint) = (self.log.len(), self.log.footprint());
-        let (mut visited, mut garbage) = (None, Vec::new());
+        let (mut visited, mut last, mut garbage) = (None, None, Vec::new());
+        let reach = self.reach(trim.references);
         while !matches!(trim.threshold, Threshold::MaxLen(most) if self.log.len() <= most)
             && let Some(block) = self.log.block_after(visited)
+            && block.first_id() <= reach
             && len - self.log.len() + block.live() <= trim.limit
         {
             let key = *visited.insert(block.first_id());
@@ -75,11 +79,11 @@ impl Stream {
             };
             if !is_surplus {
                 if !trim.approximate || trim.references != References::Keep {
-                    self.trim_block(key, trim);
+                    self.trim_block(key, trim, reach, &mut last);
                 }
                 break;
             }
-            if trim.references == References::Keep || self.trim_block(key, trim) {
+            if trim.references == References::Keep || self.trim_block(key, trim, reach, &mut last) {
                 let block = self.log.remove_block(key);
                 if footprint.saturating_sub(self.log.footprint()) > FREED_AT_ONCE {
                     garbage.push(block);
@@ -90,11 +94,22 @@ impl Stream {
         if entries > 0 {
             self.find_first_id();
         }
-        Trimmed { entries, garbage: (!garbage.is_empty()).then(|| Box::new(garbage) as Garbage) }
+        let garbage = (!garbage.is_empty()).then(|| Box::new(garbage) as Garbage);
+        Trimmed { entries, last, garbage }
+    }
+
+    /// No entry after this one may go, so a trim need not look at an unread backlog.
+    fn reach(&self, references: References) -> Id {
+        match references {
+            References::Respect => {
+                self.groups().map(|(_, group)| group.last_delivered).min().unwrap_or(Id::MAX)
+            }
+            References::Keep | References::Delete => Id::MAX,
+        }
     }
 
     /// Trims entry by entry, and returns whether that emptied the block.
-    fn trim_block(&mut self, key: Id, trim: Trim) -> bool {
+    fn trim_block(&mut self, key: Id, trim: Trim, reach: Id, last: &mut Option<Id>) -> bool {
         let mut next = 0;
         loop {
             let block = self.log.block_up_to(key).expect("the block was found");
@@ -104,10 +119,12 @@ impl Stream {
             match trim.threshold {
                 Threshold::MaxLen(most) if self.log.len() <= most => return false,
                 Threshold::MinId(least) if id >= least => return false,
+                _ if id > reach => return false,
                 _ => next = at + 1,
             }
             if self.let_go(id, trim.references) {
                 self.log.delete_at(key, at);
+                *last = Some(id);
             }
         }
     }
@@ -120,9 +137,7 @@ impl Stream {
     fn let_go(&mut self, id: Id, references: References) -> bool {
         match references {
             References::Keep => true,
-            References::Respect => {
-                self.groups().all(|(_, group)| id <= group.last_delivered) && !self.is_pending(id)
-            }
+            References::Respect => id <= self.reach(references) && !self.is_pending(id),
             References::Delete => {
                 let holders = self.groups().filter(|(_, group)| group.pending(id).is_some());
                 for name in holders.map(|(name, _)| name.clone()).collect::<Vec<_>>() {

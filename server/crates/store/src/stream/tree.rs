@@ -43,12 +43,14 @@ impl<K: Ord + Clone, V: Clone> Tree<K, V> {
         self.nodes + 1
     }
 
-    /// The bytes of its nodes, without what keys and values point to.
+    /// The bytes of its nodes, without what keys and values point to. Owners keep running sums of
+    /// it, so it must not depend on capacities, which a clone changes.
     #[inline]
     pub fn footprint(&self) -> usize {
         let root = match &self.root {
-            Node::Leaf(items) => items.capacity() * size_of::<(K, V)>(),
-            Node::Branch(children) => children.capacity() * size_of::<Child<K, V>>(),
+            Node::Leaf(items) if items.is_empty() => 0,
+            Node::Leaf(items) => items.len().next_power_of_two() * size_of::<(K, V)>(),
+            Node::Branch(children) => children.len().next_power_of_two() * size_of::<Child<K, V>>(),
         };
         root + self.nodes * (FANOUT * size_of::<(K, V)>() + size_of::<(usize, Node<K, V>)>())
     }

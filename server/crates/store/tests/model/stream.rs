@@ -157,6 +157,29 @@ fn pending_entries_match_a_list_and_a_frozen_copy_never_changes() {
 }
 
 #[test]
+fn freezing_leaves_no_trace_in_the_footprint() {
+    for_seeds(3, |rng| {
+        let mut twins = [Stream::new(RETENTION), Stream::new(RETENTION)];
+        twins.iter_mut().for_each(|stream| assert!(stream.add_group(b"g", Group::default())));
+        for step in 0..3000 {
+            let (id, name, assigns) = (Id::new(rng.u64(..300), 0), [rng.u8(..4)], rng.bool());
+            let _frozen = twins[0].clone();
+            for stream in &mut twins {
+                stream.edit_group(b"g", |group, _| {
+                    group.add_consumer(&name, 0);
+                    match assigns {
+                        true => group.assign(id, &name, step, 1),
+                        false => _ = group.acknowledge(id),
+                    }
+                });
+                stream.producers.record(&name, &step.to_le_bytes(), Id::new(step, 0));
+            }
+            assert_eq!(twins[0].footprint(), twins[1].footprint());
+        }
+    });
+}
+
+#[test]
 fn producers_forget_by_number_and_by_age() {
     for_seeds(3, |rng| {
         let mut producers = Producers::new(RETENTION);

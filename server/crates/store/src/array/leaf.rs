@@ -81,13 +81,19 @@ impl Leaf {
     fn lay_out_again(&mut self, ranks: Range<usize>, item: Option<Item<'_>>) -> Vec<(u64, Self)> {
         let slice = self.slice();
         let (count, extent) = (slice.count(), slice.extent());
+        let appends = count > 0 && ranks.start == count;
+        let next_leaf = || vec![(extent.end, Self::new(item.as_slice()))];
+        let growth = item.map_or(0, |(_, element)| MOST_OVERHEAD + element.size());
+        if appends && (count == COUNT_LIMIT || self.size + growth > SIZE_LIMIT) {
+            return next_leaf();
+        }
         let mut items = Vec::with_capacity(count + 1);
         items.extend(slice.items(0..ranks.start).chain(item).chain(slice.items(ranks.end..count)));
 
         // Filling in order leaves full leaves behind. The new one takes the whole gap on its side.
         if ranks.is_empty() && !fits(&items) {
-            if ranks.start == count {
-                return vec![(extent.end, Self::new(item.as_slice()))];
+            if appends {
+                return next_leaf();
             } else if ranks.start == 0 {
                 return vec![(extent.start, std::mem::replace(self, Self::new(item.as_slice())))];
             }

@@ -1,23 +1,14 @@
 //! The arguments and the reply that SCAN shares with the scans of collections.
 
 use store::glob;
+use store::number::parse_unsigned;
 
 use crate::command::prelude::*;
 
 const DEFAULT_COUNT: usize = 10;
 
-/// Redis refuses a plain negative integer, and reads the rest as C's `strtoull` does: up to a zero
-/// byte, after any spaces, and with a sign that wraps around.
 pub fn cursor(text: &[u8]) -> Outcome<u64> {
-    let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
-    let cursor = match integer(text) {
-        Ok(plain) => u64::try_from(plain).ok(),
-        Err(_) => (str::from_utf8(text.trim_ascii_start()).ok())
-            .and_then(|text| text.parse::<i128>().ok())
-            .filter(|number| number.unsigned_abs() <= u64::MAX.into())
-            .map(|number| number as u64),
-    };
-    cursor.ok_or(Error::new("ERR invalid cursor"))
+    parse_unsigned(text).ok_or(Error::new("ERR invalid cursor"))
 }
 
 pub struct ScanOptions<'a> {

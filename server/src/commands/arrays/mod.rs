@@ -9,7 +9,7 @@ mod span;
 mod write;
 
 use store::array::{self, Array, Element};
-use store::number::parse_integer;
+use store::number::parse_unsigned;
 
 use crate::command::prelude::*;
 
@@ -29,28 +29,7 @@ fn lookup<'a>(keys: &'a mut crate::engine::Keyspace, args: Args<'_>) -> Outcome<
 
 #[inline]
 fn parse_index(text: &[u8]) -> Outcome<u64> {
-    parse_cursor(text).filter(|&index| index != u64::MAX).ok_or(INVALID_INDEX)
-}
-
-/// An index, or the one past the last.
-#[inline]
-fn parse_cursor(text: &[u8]) -> Option<u64> {
-    match parse_integer(text) {
-        Some(number) => number.try_into().ok(),
-        None => parse_as_c_does(text),
-    }
-}
-
-/// What is not a plain 64-bit integer Redis leaves to `strtoull`, with all that it tolerates.
-#[cold]
-fn parse_as_c_does(text: &[u8]) -> Option<u64> {
-    let text = text.split(|&byte| byte == 0).next()?;
-    let text =
-        str::from_utf8(text).ok()?.trim_start_matches([' ', '\t', '\n', '\x0b', '\x0c', '\r']);
-    match text.strip_prefix('-') {
-        Some(digits) if !digits.starts_with('+') => digits.parse().ok().map(u64::wrapping_neg),
-        _ => text.parse().ok(),
-    }
+    parse_unsigned(text).filter(|&index| index != u64::MAX).ok_or(INVALID_INDEX)
 }
 
 /// Checks the indexes among `words`, so that reading them again cannot fail.
@@ -59,7 +38,7 @@ fn parse_indexes<'a>(
     words: impl Iterator<Item = &'a [u8]> + Clone,
 ) -> Outcome<impl Iterator<Item = u64> + Clone> {
     words.clone().try_for_each(|word| parse_index(word).map(drop))?;
-    Ok(words.filter_map(parse_cursor))
+    Ok(words.filter_map(parse_unsigned))
 }
 
 fn parse_limit(args: Args<'_>, index: usize) -> Outcome<usize> {

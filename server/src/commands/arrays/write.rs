@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use store::array::{self, Array};
+use store::number::parse_unsigned;
 
 use super::span::{Span, positions_before};
-use super::{INVALID_INDEX, parse_cursor, parse_index, parse_indexes, reply_index};
+use super::{INVALID_INDEX, parse_index, parse_indexes, reply_index};
 use crate::command::prelude::*;
 
 pub fn commands() -> Vec<Command> {
@@ -126,7 +127,7 @@ fn newest(array: Array<'_>, size: u64) -> [Range<u64>; 2] {
 }
 
 fn arseek(cx: &mut Context<'_>) -> Outcome {
-    let cursor = parse_cursor(cx.args.at(2)).ok_or(INVALID_INDEX)?;
+    let cursor = parse_unsigned(cx.args.at(2)).ok_or(INVALID_INDEX)?;
     let moved = cx.keys.write(cx.args.key(1), |slot| {
         if array::read(slot.entry())?.totals().elements == 0 {
             return Ok(Change::NONE);

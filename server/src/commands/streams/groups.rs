@@ -2,7 +2,7 @@
 
 use store::stream::{self, Group, Id, Stream};
 
-use super::{event, ids, new_stream, no_group, subcommand_syntax};
+use super::{event, ids, new_stream, no_group};
 use crate::command::prelude::*;
 use crate::commands::introspection::help;
 
@@ -62,7 +62,7 @@ impl Options {
                     }
                     options.entries_read = read.try_into().ok();
                 }
-                _ => return Err(subcommand_syntax(args)),
+                _ => return Err(args.subcommand_error()),
             }
         }
         Ok(options)
@@ -81,7 +81,7 @@ fn create(cx: &mut Context<'_>) -> Outcome {
             return Err(NO_KEY);
         }
         let id = match args.at(4) {
-            _ if args.len() > 8 => return Err(subcommand_syntax(args)),
+            _ if args.len() > 8 => return Err(args.subcommand_error()),
             b"$" => last_id.unwrap_or(Id::MIN),
             text => ids::parse(text)?,
         };
@@ -114,7 +114,7 @@ fn set_id(cx: &mut Context<'_>) -> Outcome {
         let (last_id, entries_read) = (stream.history.last_id, options.entries_read(stream));
         edit_group(stream, args, |group| {
             group.last_delivered = match args.at(4) {
-                _ if args.len() > 7 => return Err(subcommand_syntax(args)),
+                _ if args.len() > 7 => return Err(args.subcommand_error()),
                 b"$" => last_id,
                 text => ids::parse_bound(text, 0)?,
             };

@@ -1,6 +1,7 @@
 //! Entry ids as text.
 
 use resp::Arguments;
+use store::number::parse_unsigned;
 use store::stream::{Id, Span};
 
 use crate::command::prelude::*;
@@ -100,20 +101,12 @@ pub fn parse_span(start: &[u8], end: &[u8], reverse: bool) -> Outcome<Span> {
 
 #[inline]
 fn parse_with(text: &[u8], default_sequence: u64) -> Outcome<Id> {
-    let parts = match text.iter().position(|&byte| byte == b'-') {
+    let parts = match text.iter().position(|&byte| matches!(byte, b'-' | 0)) {
         _ if text.len() > LONGEST_ACCEPTED => None,
-        None => number(text).zip(Some(default_sequence)),
-        Some(dash) => number(&text[..dash]).zip(number(&text[dash + 1..])),
+        Some(dash) if text[dash] == b'-' => {
+            parse_unsigned(&text[..dash]).zip(parse_unsigned(&text[dash + 1..]))
+        }
+        _ => parse_unsigned(text).zip(Some(default_sequence)),
     };
     parts.map(|(millis, sequence)| Id::new(millis, sequence)).ok_or(INVALID)
-}
-
-/// Like Redis here, it allows leading blanks, a plus sign and leading zeros.
-#[inline]
-fn number(text: &[u8]) -> Option<u64> {
-    let text = text.trim_ascii_start();
-    let digits = Some(text.strip_prefix(b"+").unwrap_or(text)).filter(|rest| !rest.is_empty())?;
-    digits.iter().try_fold(0u64, |number, byte| {
-        number.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
-    })
 }

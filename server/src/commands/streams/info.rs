@@ -5,7 +5,7 @@ use store::stream::{Consumer, Group, Id, Pending, Span, Stream};
 use super::ids::IdText;
 use super::pending::{Listing, reply_owned};
 use super::ranges::{reply_record, reply_span};
-use super::{UNPREDICTABLE, limit, no_group, stream_in, subcommand_syntax};
+use super::{UNPREDICTABLE, limit, no_group, stream_in};
 use crate::command::prelude::*;
 use crate::commands::introspection::help;
 
@@ -49,7 +49,7 @@ fn stream(cx: &mut Context<'_>) -> Outcome {
         6 if &*args.word(3) == b"FULL" && &*args.word(4) == b"COUNT" => Some(
             args.integer(5).map(|count| if count < 0 { DEFAULT_COUNT } else { limit(count) })?,
         ),
-        _ => return Err(subcommand_syntax(args)),
+        _ => return Err(args.subcommand_error()),
     };
     let (log, history, producers) = (stream.log(), stream.history, &stream.producers);
     reply.map(if full.is_some() { 15 } else { 16 });

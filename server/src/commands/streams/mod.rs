@@ -68,11 +68,6 @@ fn no_group(key: &[u8], group: &[u8]) -> Error {
     [start.text(), Error::quoting("", key, "'").text()].concat().into()
 }
 
-fn subcommand_syntax(args: Args<'_>) -> Error {
-    let advice = format!("'. Try {} HELP.", String::from_utf8_lossy(&args.word(0)));
-    Error::quoting("ERR unknown subcommand or wrong number of arguments for '", args.at(1), &advice)
-}
-
 /// A COUNT for which zero, or less, means no limit.
 #[inline]
 fn limit(count: i64) -> usize {

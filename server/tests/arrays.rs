@@ -65,3 +65,20 @@ fn info_and_memory_usage_describe_the_real_structure() {
     let bytes = client.call("MEMORY USAGE a").integer().unwrap() as usize;
     assert!((4 * COUNT..5 * COUNT).contains(&bytes), "{bytes}");
 }
+
+#[test]
+fn only_the_size_of_an_answer_counts_against_the_output_limit() {
+    let server = ringkv().start();
+    let mut client = server.connect();
+    let values = format!(" {}", "x".repeat(1000)).repeat(3000);
+    client.check(&format!("ARSET a 0{values} 1e3 2.5e1"), ":3002");
+    client.check("SETRANGE long 3000000 x", ":3000001");
+    client.check("SET short xy", "+OK");
+    client.check(r#"CONFIG SET client-output-buffer-limit "normal 1mb 0 0""#, "+OK");
+    client.check("AROP a 0 9999 SUM", r#""1025""#);
+    client.check("ARGREP a - + MATCH e", "[:3000, :3001]");
+    assert_eq!(client.call("ARGREP a - + MATCH x").items().len(), 3000);
+    assert_eq!(client.call("ARGETRANGE a 3000 9999").items().len(), 7000);
+    client.check("LCS long short LEN", ":1");
+    assert!(client.try_call(&["ARGREP", "a", "-", "+", "MATCH", "x", "WITHVALUES"]).is_err());
+}

@@ -83,3 +83,17 @@ fn idempotent_ids_are_freed_without_a_visit() {
     assert_eq!(info.field("iids-added"), Some(&Reply::Integer(1000)));
     client.check("XLEN s", ":1000");
 }
+
+#[test]
+fn only_the_size_of_an_answer_counts_against_the_output_limit() {
+    let server = ringkv().start();
+    let mut client = server.connect();
+    fill(&mut client);
+    client.check("XGROUP CREATE s g 0", "+OK");
+    client.call("XREADGROUP GROUP g ann STREAMS s >");
+    client.call("XCLAIM s g bob 0 29001 IDLE 100000000 JUSTID");
+    client.check(r#"CONFIG SET client-output-buffer-limit "normal 1mb 0 0""#, "+OK");
+    assert_ids(&client.call("XRANGE s 1 3000"), kept().take(2700));
+    assert_ids(&client.call("XPENDING s g IDLE 100000000 - + 99999"), [29_001].into_iter());
+    assert!(client.try_call(&["XRANGE", "s", "-", "+"]).is_err());
+}

@@ -9,6 +9,8 @@ use rustc_apfloat::{Category, Float, FloatConvert, Round, Status, StatusAnd};
 /// Redis refuses a longer number.
 const TEXT_LIMIT: usize = 5 * 1024 - 1;
 const PRINTED_DECIMALS: u32 = 17;
+/// So many digits, and their power of ten, are exact in an 80-bit float.
+const SHORT_DIGITS: usize = 19;
 
 /// Refuses NaN, spaces, and most numbers that are too large or too small to represent.
 #[inline]
@@ -110,6 +112,14 @@ impl LongDouble {
             return None;
         }
         parse_short_decimal(text).or_else(|| parse_exactly(text)).map(Self)
+    }
+
+    /// Whether `text` is a number that is long or has an exponent, for which [`LongDouble::parse`]
+    /// may need arithmetic on big integers.
+    pub fn is_slow_to_parse(text: &[u8]) -> bool {
+        let is_long = text.iter().filter(|byte| byte.is_ascii_digit()).count() > SHORT_DIGITS;
+        let has_exponent = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
+        (is_long || has_exponent) && text.len() <= TEXT_LIMIT && parse_decimal(text).is_some()
     }
 
     pub fn is_finite(self) -> bool {
@@ -234,12 +244,12 @@ fn shift_rounding(value: u128, shift: u32) -> u128 {
     kept + u128::from(dropped > half || (dropped == half && kept % 2 == 1))
 }
 
-/// Up to 19 digits and their power of ten are both exact, so one division rounds correctly.
+/// The digits and their power of ten are both exact, so one division rounds correctly.
 fn parse_short_decimal(text: &[u8]) -> Option<X87DoubleExtended> {
     let size = text.strip_prefix(b"-").unwrap_or(text);
     let point = size.iter().position(|&byte| byte == b'.').unwrap_or(size.len());
     let (whole, fraction) = (&size[..point], size.get(point + 1..).unwrap_or_default());
-    if !(1..=19).contains(&(whole.len() + fraction.len())) {
+    if !(1..=SHORT_DIGITS).contains(&(whole.len() + fraction.len())) {
         return None;
     }
     let digits = whole.iter().chain(fraction).try_fold(0, |digits: u128, byte| {

@@ -88,6 +88,10 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// The weight of a stream that only counts or computes, however large the value that it reads.
+    /// If a long answer comes of that, the stream attaches another, with the answer's own size.
+    pub const STEP_WEIGHT: usize = SLICE_SIZE;
+
     #[inline]
     pub fn protocol(&self) -> Protocol {
         self.protocol
@@ -277,6 +281,28 @@ impl Reply {
         self.attach(Attachment::Stream(Box::new(stream), self.protocol, weight));
     }
 
+    /// Takes the first `step` at once, on the `live` value. If there are more, `defer` gives the
+    /// weight and the stream that takes them, on a frozen copy.
+    #[inline]
+    pub fn steps<V, F: FnMut(V, &mut Self) -> Progress, S: Stream + 'static>(
+        &mut self,
+        live: V,
+        mut step: F,
+        defer: impl FnOnce(F) -> (usize, S),
+    ) {
+        if step(live, self) == Progress::More {
+            let (weight, rest) = defer(step);
+            self.stream(weight, rest);
+        }
+    }
+
+    /// Like [`Reply::steps`], for a stream that owns all that it reads.
+    #[inline]
+    pub fn start(&mut self, weight: usize, mut stream: impl Stream + 'static) {
+        let step = move |(), reply: &mut Self| stream.fill(reply);
+        self.steps((), step, |mut step| (weight, move |reply: &mut Self| step((), reply)));
+    }
+
     /// Calls `next`, which encodes an item, until it returns false for having none left. The
     /// first slice is encoded at once, and any more are left to a stream of this `weight`.
     #[inline]
@@ -285,7 +311,7 @@ impl Reply {
         weight: usize,
         mut next: impl FnMut(&mut Self) -> bool + Send + 'static,
     ) {
-        let mut fill = move |reply: &mut Self| {
+        self.start(weight, move |reply: &mut Self| {
             let full = reply.weight() + SLICE_SIZE;
             while reply.weight() < full {
                 if !next(reply) {
@@ -293,10 +319,7 @@ impl Reply {
                 }
             }
             Progress::More
-        };
-        if fill(self) == Progress::More {
-            self.stream(weight, fill);
-        }
+        });
     }
 
     /// Whether a stream has encoded enough for one go.

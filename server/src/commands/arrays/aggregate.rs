@@ -6,7 +6,7 @@ use resp::DoubleText;
 use store::array::{Array, Element};
 
 use super::lookup;
-use super::span::{ENCODING, EXAMINING, Span, answer_in_steps};
+use super::span::{STEP_BUDGET, Span, answer_in_steps, encoding_cost, examining_cost};
 use crate::command::float::{LongDouble, parse_double};
 use crate::command::prelude::*;
 
@@ -60,20 +60,28 @@ fn arop(cx: &mut Context<'_>) -> Outcome {
                 Some(usize::from(element == integer.unwrap_or(Element::Text(&wanted))))
             };
             let answer = |reply: &mut Reply, count: Option<_>| reply.count(count.unwrap_or(0));
-            reduce(reply, array, span, ENCODING, is_wanted, |sum, one| sum + one, answer);
+            reduce(reply, array, span, encoding_cost, is_wanted, |sum, one| sum + one, answer);
         }
         Operation::Arithmetic(combine) => {
             let answer = |reply: &mut Reply, number: Option<Number>| {
                 reply.bulk_or_null(number.map(|number| number.float().to_significant_text()));
             };
-            reduce(reply, array, span, EXAMINING, Number::read, combine, answer);
+            reduce(reply, array, span, Number::reading_cost, Number::read, combine, answer);
         }
         Operation::Bitwise(combine) => {
             let read = |element: Element<'_>| Number::read(element)?.truncated();
-            reduce(reply, array, span, EXAMINING, read, combine, |reply, bits| match bits {
-                Some(bits) => reply.integer(bits),
-                None => reply.null(),
-            });
+            reduce(
+                reply,
+                array,
+                span,
+                Number::reading_cost,
+                read,
+                combine,
+                |reply, bits| match bits {
+                    Some(bits) => reply.integer(bits),
+                    None => reply.null(),
+                },
+            );
         }
     }
     Ok(())
@@ -84,12 +92,12 @@ fn reduce<T: Copy + Send + 'static>(
     reply: &mut Reply,
     array: Array<'_>,
     mut span: Span,
-    cost: usize,
+    cost: impl Fn(Element<'_>) -> usize + Copy + Send + 'static,
     read: impl Fn(Element<'_>) -> Option<T> + Send + 'static,
     combine: fn(T, T) -> T,
     answer: fn(&mut Reply, Option<T>),
 ) {
-    let (range, mut result) = (span.range.clone(), None);
+    let mut result = None;
     let step = move |array: Array<'_>, reply: &mut Reply| {
         let progress = span.step_elements(array, cost, |_, element| {
             if let Some(new) = read(element) {
@@ -102,7 +110,7 @@ fn reduce<T: Copy + Send + 'static>(
         }
         progress
     };
-    answer_in_steps(reply, array, || array.count_in(&range), step);
+    answer_in_steps(reply, array, || 0, step);
 }
 
 /// Redis computes in 80-bit floats. They hold any 64-bit integer exactly, so integers can stay so.
@@ -121,6 +129,14 @@ impl Number {
                 .map(LongDouble::from)
                 .or_else(|| LongDouble::parse(text))
                 .map(Self::Float),
+        }
+    }
+
+    #[inline]
+    fn reading_cost(element: Element<'_>) -> usize {
+        match element {
+            Element::Text(text) if LongDouble::is_slow_to_parse(text) => STEP_BUDGET / 8,
+            _ => examining_cost(element),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Finding the elements that pass some tests.
 
-use store::array::Array;
+use store::array::{Array, Element};
 
 use super::predicate::{Form, Predicate};
-use super::span::{ENCODING, EXAMINING, STEP_BUDGET, Span, answer_in_steps};
+use super::span::{ENCODING, STEP_BUDGET, Span, answer_in_steps, encoding_cost, examining_cost};
 use super::{lookup, parse_index, parse_limit, reply_index, reply_item};
 use crate::command::prelude::*;
 
@@ -86,42 +86,45 @@ struct Search {
     query: Query,
     span: Span,
     found: Vec<u64>,
-    /// How many have been sent; `None` while the search goes on.
-    sent: Option<usize>,
+    /// The bytes of the values to be sent.
+    value_bytes: usize,
 }
 
 impl Search {
     fn step(&mut self, array: Array<'_>, reply: &mut Reply) -> Progress {
-        if self.sent.is_none() {
-            if self.find(array) == Progress::More {
-                return Progress::More;
-            }
-            reply.array(self.found.len());
-        }
-        let (sent, mut spent) = (self.sent.get_or_insert(0), 0);
-        while let Some(&index) = self.found.get(*sent) {
-            if spent >= STEP_BUDGET {
-                return Progress::More;
-            }
-            let element = self.query.with_values.then(|| array.get(index)).flatten();
-            match element {
-                Some(_) => reply_item(reply, index, element),
-                None => reply_index(reply, index),
-            }
-            spent += ENCODING + element.map_or(0, |element| element.size());
-            *sent += 1;
-        }
-        Progress::Done
-    }
-
-    fn find(&mut self, array: Array<'_>) -> Progress {
         let (query, mut lowered) = (&self.query, Vec::new());
-        self.span.step_elements(array, EXAMINING * query.predicates.len(), |index, element| {
+        let cost = |element: Element<'_>| examining_cost(element) * query.predicates.len();
+        let progress = self.span.step_elements(array, cost, |index, element| {
             if element.with_text(|text| query.accepts(text, &mut lowered)) {
                 self.found.push(index);
+                self.value_bytes += if query.with_values { element.size() } else { 0 };
             }
             if self.found.len() == query.limit { Progress::Done } else { Progress::More }
-        })
+        });
+        if progress == Progress::Done {
+            self.reply_found(array, reply);
+        }
+        progress
+    }
+
+    fn reply_found(&mut self, array: Array<'_>, reply: &mut Reply) {
+        let (found, with_values) = (std::mem::take(&mut self.found), self.query.with_values);
+        reply.array(found.len());
+        let (size, mut unsent) = (size_of_val(&found[..]) + self.value_bytes, found.into_iter());
+        let step = move |array: Array<'_>, reply: &mut Reply| {
+            let mut spent = 0;
+            while spent < STEP_BUDGET {
+                let Some(index) = unsent.next() else { return Progress::Done };
+                let element = with_values.then(|| array.get(index)).flatten();
+                match element {
+                    Some(_) => reply_item(reply, index, element),
+                    None => reply_index(reply, index),
+                }
+                spent += element.map_or(ENCODING, encoding_cost);
+            }
+            Progress::More
+        };
+        answer_in_steps(reply, array, || size, step);
     }
 }
 
@@ -136,9 +139,7 @@ fn argrep(cx: &mut Context<'_>) -> Outcome {
     let array = lookup(cx.keys, cx.args)?;
     let highest = array.end().saturating_sub(1);
     let span = Span::between(first.unwrap_or(highest), last.unwrap_or(highest));
-    let (range, limit) = (span.range.clone(), query.limit);
-    let mut search = Search { query, span, found: Vec::new(), sent: None };
-    let elements = || array.count_in(&range).min(limit);
-    answer_in_steps(cx.reply, array, elements, move |array, reply| search.step(array, reply));
+    let mut search = Search { query, span, found: Vec::new(), value_bytes: 0 };
+    answer_in_steps(cx.reply, array, || 0, move |array, reply| search.step(array, reply));
     Ok(())
 }

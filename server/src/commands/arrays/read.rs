@@ -2,7 +2,7 @@
 
 use store::array::{self, Array, SLICE_CAPACITY};
 
-use super::span::{ENCODING, Span, answer_in_steps, positions_before};
+use super::span::{Span, answer_in_steps, encoding_cost, positions_before, typical_size};
 use super::{lookup, parse_index, parse_limit, reply_element, reply_index, reply_item};
 use crate::command::prelude::*;
 
@@ -71,11 +71,11 @@ fn argetrange(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn reply_positions(reply: &mut Reply, array: Array<'_>, mut span: Span) {
-    let width = span.width() as usize;
+    let range = span.range.clone();
     let step = move |array: Array<'_>, reply: &mut Reply| {
         span.step_positions(array, |element| reply_element(reply, element))
     };
-    answer_in_steps(reply, array, || width, step);
+    answer_in_steps(reply, array, || typical_size(array, array.count_in(&range)), step);
 }
 
 fn arscan(cx: &mut Context<'_>) -> Outcome {
@@ -95,13 +95,13 @@ fn arscan(cx: &mut Context<'_>) -> Outcome {
     cx.reply.array(count);
     let mut left = count;
     let step = move |array: Array<'_>, reply: &mut Reply| {
-        span.step_elements(array, ENCODING, |index, element| {
+        span.step_elements(array, encoding_cost, |index, element| {
             reply_item(reply, index, Some(element));
             left -= 1;
             if left == 0 { Progress::Done } else { Progress::More }
         })
     };
-    answer_in_steps(cx.reply, array, || count, step);
+    answer_in_steps(cx.reply, array, || typical_size(array, count), step);
     Ok(())
 }
 

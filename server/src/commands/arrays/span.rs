@@ -7,12 +7,21 @@ use store::array::{Array, Element};
 use super::parse_index;
 use crate::command::prelude::*;
 
-/// The work of one step. An element counts as its bytes plus the cost that the caller gives.
+/// The work of one step, in bytes or their equivalent.
 pub const STEP_BUDGET: usize = 64 * 1024;
-/// The cost of encoding an element.
+/// The cost of encoding a position, beside its bytes.
 pub const ENCODING: usize = 32;
-/// The cost of parsing or testing an element.
-pub const EXAMINING: usize = 128;
+
+#[inline]
+pub fn encoding_cost(element: Element<'_>) -> usize {
+    ENCODING + element.size()
+}
+
+/// The cost of parsing an element, or of testing it once.
+#[inline]
+pub fn examining_cost(element: Element<'_>) -> usize {
+    128 + element.size()
+}
 
 /// The indexes that are still to be visited.
 #[derive(Clone)]
@@ -41,7 +50,7 @@ impl Span {
     pub fn step_elements(
         &mut self,
         array: Array<'_>,
-        cost: usize,
+        cost: impl Fn(Element<'_>) -> usize,
         mut visit: impl FnMut(u64, Element<'_>) -> Progress,
     ) -> Progress {
         let mut spent = 0;
@@ -49,7 +58,7 @@ impl Span {
             if visit(index, element) == Progress::Done {
                 break;
             }
-            spent += cost + element.size();
+            spent += cost(element);
             if spent >= STEP_BUDGET {
                 match self.reverse {
                     false => self.range.start = index + 1,
@@ -73,28 +82,31 @@ impl Span {
             let next = if self.reverse { self.range.next_back() } else { self.range.next() };
             let Some(position) = next else { return Progress::Done };
             let element = items.next_if(|&(index, _)| index == position).map(|item| item.1);
-            spent += ENCODING + element.map_or(0, Element::size);
+            spent += element.map_or(ENCODING, encoding_cost);
             visit(element);
         }
         Progress::More
     }
 }
 
-/// Takes the first step now, and leaves any more to the thread that sends the reply, on a frozen
-/// copy. The steps go through about `elements` elements.
+/// [`Reply::steps`] for an array. `size` is about the bytes that the steps themselves encode.
 #[inline]
 pub fn answer_in_steps(
     reply: &mut Reply,
     array: Array<'_>,
-    elements: impl FnOnce() -> usize,
-    mut step: impl FnMut(Array<'_>, &mut Reply) -> Progress + Send + 'static,
+    size: impl FnOnce() -> usize,
+    step: impl FnMut(Array<'_>, &mut Reply) -> Progress + Send + 'static,
 ) {
-    if step(array, reply) == Progress::More {
-        let (totals, frozen) = (array.totals(), array.to_tree());
-        let element_size = totals.bytes.div_ceil(totals.elements.max(1));
-        let weight = elements().min(totals.elements) * element_size + STEP_BUDGET;
-        reply.stream(weight, move |reply: &mut Reply| step(Array::Object(&frozen), reply));
-    }
+    reply.steps(array, step, |mut step| {
+        let (weight, frozen) = (size().max(Reply::STEP_WEIGHT), array.to_tree());
+        (weight, move |reply: &mut Reply| step(Array::Object(&frozen), reply))
+    });
+}
+
+/// The bytes of so many average elements.
+pub fn typical_size(array: Array<'_>, elements: usize) -> usize {
+    let totals = array.totals();
+    elements * totals.bytes.div_ceil(totals.elements.max(1))
 }
 
 /// The `count` positions before `end`, going on from `wrap` if they reach zero; the earlier first.

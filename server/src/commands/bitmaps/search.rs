@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use store::bitmap;
-use store::string::{self, CHUNK_SIZE, Rope, Text};
+use store::string::{self, Rope, Text};
 
 use crate::command::prelude::*;
 
@@ -53,18 +53,17 @@ fn reply_by_slices(
     mut bits: Range<u64>,
     mut step: impl FnMut(Text<'_>, Range<u64>, bool) -> Option<i64> + Send + 'static,
 ) {
-    let mut advance = move |text: Text<'_>, reply: &mut Reply| {
+    let advance = move |text: Text<'_>, reply: &mut Reply| {
         let slice = bits.start..bits.end.min(bits.start + SLICE);
         bits.start = slice.end;
         let Some(answer) = step(text, slice, bits.is_empty()) else { return Progress::More };
         reply.integer(answer);
         Progress::Done
     };
-    if advance(text, reply) == Progress::More {
+    reply.steps(text, advance, |mut advance| {
         let rope = entry.freeze::<Rope>().expect("a long string is a rope");
-        // The answer is a few bytes, so the string's size must not count against output limits.
-        reply.stream(CHUNK_SIZE, move |reply: &mut Reply| advance(Text::Object(&rope), reply));
-    }
+        (Reply::STEP_WEIGHT, move |reply: &mut Reply| advance(Text::Object(&rope), reply))
+    });
 }
 
 fn bitcount(cx: &mut Context<'_>) -> Outcome {

@@ -9,6 +9,8 @@ use crate::command::prelude::*;
 
 /// The pending entries that are looked at in one go.
 const STEP: usize = 512;
+/// About the bytes of a pending entry in a reply.
+const ENCODED_SIZE: usize = 64;
 
 pub fn commands() -> Vec<Command> {
     vec![
@@ -42,7 +44,7 @@ fn xpending(cx: &mut Context<'_>) -> Outcome {
         reply.integer(if pending.owner.is_some() { idle } else { -1 });
         reply.integer(pending.deliveries as i64);
     });
-    Listing { span, uncounted: Some(span), min_idle, ..listing }.reply(cx.reply, group);
+    Listing { span, min_idle, ..listing }.reply(cx.reply, group);
     Ok(())
 }
 
@@ -75,48 +77,46 @@ fn summary(cx: &mut Context<'_>) -> Outcome {
 type Encode = fn(&mut Reply, Id, &Pending, Millis);
 
 /// An array of pending entries. A long one is counted and encoded from a frozen copy.
+#[derive(Clone)]
 pub struct Listing {
     consumer: Option<Name>,
     min_idle: u64,
     now: Millis,
     encode: Encode,
     span: Span,
-    uncounted: Option<Span>,
     limit: usize,
-    /// Counted, and not yet encoded.
-    left: usize,
 }
 
 impl Listing {
     /// The first entries of a group, or of one of its consumers.
     pub fn new(consumer: Option<Name>, limit: usize, now: Millis, encode: Encode) -> Self {
-        let (span, uncounted) = (Span::ALL, Some(Span::ALL));
-        Self { consumer, min_idle: 0, now, encode, span, uncounted, limit, left: 0 }
+        Self { consumer, min_idle: 0, now, encode, span: Span::ALL, limit }
     }
 
-    pub fn reply(mut self, reply: &mut Reply, group: &Group) {
-        if self.step(reply, group) == Progress::More {
-            let (group, len) = (group.clone(), group.pending_len());
-            let weight = group.footprint() / len.max(1) * self.limit.min(len);
-            reply.stream(weight, move |reply: &mut Reply| self.step(reply, &group));
-        }
+    pub fn reply(self, reply: &mut Reply, group: &Group) {
+        let (mut uncounted, mut count) = (self.span, 0);
+        in_steps(reply, group, Reply::STEP_WEIGHT, move |group, reply| {
+            let (counted, rest) = self.scan(group, uncounted, self.limit - count, |_, _| {});
+            count += counted;
+            let Some(rest) = rest else {
+                self.clone().reply_counted(reply, group, count);
+                return Progress::Done;
+            };
+            uncounted = rest;
+            Progress::More
+        });
     }
 
-    fn step(&mut self, reply: &mut Reply, group: &Group) -> Progress {
-        if let Some(span) = self.uncounted {
-            let (counted, rest) = self.scan(group, span, self.limit - self.left, |_, _| {});
-            (self.left, self.uncounted) = (self.left + counted, rest);
-            if rest.is_some() {
-                return Progress::More;
-            }
-            reply.array(self.left);
-        }
-        let encode = |id, pending: &Pending| (self.encode)(reply, id, pending, self.now);
-        let (encoded, Some(rest)) = self.scan(group, self.span, self.left, encode) else {
-            return Progress::Done;
-        };
-        (self.left, self.span) = (self.left - encoded, rest);
-        Progress::More
+    fn reply_counted(mut self, reply: &mut Reply, group: &Group, mut left: usize) {
+        reply.array(left);
+        in_steps(reply, group, left * ENCODED_SIZE, move |group, reply| {
+            let encode = |id, pending: &Pending| (self.encode)(reply, id, pending, self.now);
+            let (encoded, Some(rest)) = self.scan(group, self.span, left, encode) else {
+                return Progress::Done;
+            };
+            (left, self.span) = (left - encoded, rest);
+            Progress::More
+        });
     }
 
     /// Visits up to `limit` entries for one step. Returns how many, and any span that is left.
@@ -148,4 +148,16 @@ impl Listing {
         }
         (visited, None)
     }
+}
+
+fn in_steps(
+    reply: &mut Reply,
+    group: &Group,
+    weight: usize,
+    step: impl FnMut(&Group, &mut Reply) -> Progress + Send + 'static,
+) {
+    reply.steps(group, step, |mut step| {
+        let frozen = group.clone();
+        (weight, move |reply: &mut Reply| step(&frozen, reply))
+    });
 }

@@ -1,6 +1,6 @@
 //! Reading entries by their ids.
 
-use store::stream::{Item, Log, Record, Span};
+use store::stream::{Item, Log, Record, Span, Tally};
 
 use super::ids::{self, IdText};
 use super::stream_in;
@@ -77,38 +77,36 @@ pub fn reply_span(reply: &mut Reply, log: &Log, span: Span, limit: usize) {
     let records = log.read(span);
     let tally = records.clone().tally(limit, STEP_BYTES);
     if tally.rest.is_some() {
-        let weight = log.footprint() / log.len().max(1) * limit.min(log.len());
-        let rest =
-            LongSpan { log: log.clone(), span, uncounted: tally.rest, limit, left: tally.entries };
-        return reply.stream(weight, rest);
+        return reply.stream(Reply::STEP_WEIGHT, counter(log.clone(), span, limit, tally));
     }
     reply.array(tally.entries);
     records.take(tally.entries).for_each(|record| reply_record(reply, record, 2));
 }
 
-struct LongSpan {
-    log: Log,
-    span: Span,
-    uncounted: Option<Span>,
-    limit: usize,
-    /// Counted, and not yet encoded.
-    left: usize,
+/// Finishes the `tally`, and then hands over to an encoder.
+fn counter(log: Log, span: Span, limit: usize, mut tally: Tally) -> impl resp::Stream {
+    move |reply: &mut Reply| {
+        let Some(uncounted) = tally.rest else {
+            reply.array(tally.entries);
+            reply.start(tally.bytes, encoder(log.clone(), span, tally.entries));
+            return Progress::Done;
+        };
+        // Counting touches only the head of each block.
+        let more = log.read(uncounted).tally(limit - tally.entries, 16 * STEP_BYTES);
+        tally = Tally {
+            entries: tally.entries + more.entries,
+            bytes: tally.bytes + more.bytes,
+            ..more
+        };
+        Progress::More
+    }
 }
 
-impl resp::Stream for LongSpan {
-    fn fill(&mut self, reply: &mut Reply) -> Progress {
-        if let Some(span) = self.uncounted {
-            // Counting touches only the head of each block.
-            let tally = self.log.read(span).tally(self.limit - self.left, 16 * STEP_BYTES);
-            (self.left, self.uncounted) = (self.left + tally.entries, tally.rest);
-            if self.uncounted.is_some() {
-                return Progress::More;
-            }
-            reply.array(self.left);
-        }
-        for record in self.log.read(self.span).take(self.left) {
+fn encoder(log: Log, mut span: Span, mut left: usize) -> impl resp::Stream {
+    move |reply: &mut Reply| {
+        for record in log.read(span).take(left) {
             reply_record(reply, record, 2);
-            (self.span, self.left) = (self.span.after(record.id), self.left - 1);
+            (span, left) = (span.after(record.id), left - 1);
             if reply.slice_is_full() {
                 return Progress::More;
             }

@@ -71,16 +71,13 @@ fn lcs(cx: &mut Context<'_>) -> Outcome {
     }
 
     let mut search = Search::new(first.contiguous().into(), second.contiguous().into());
-    let mut fill = move |reply: &mut Reply| {
+    cx.reply.start(Reply::STEP_WEIGHT, move |reply: &mut Reply| {
         let progress = if options.only_length { search.measure() } else { search.trace() };
         if progress == Progress::Done {
             answer(reply, &search, &options);
         }
         progress
-    };
-    if fill(cx.reply) == Progress::More {
-        cx.reply.stream(first.len() + second.len(), fill);
-    }
+    });
     Ok(())
 }
 

@@ -194,6 +194,8 @@ pub struct Records<'a> {
 /// A count of entries that may have stopped early.
 pub struct Tally {
     pub entries: usize,
+    /// About what those entries take.
+    pub bytes: usize,
     /// What is left to count.
     pub rest: Option<Span>,
 }
@@ -202,23 +204,25 @@ impl<'a> Records<'a> {
     /// Counts up to `limit` entries without decoding them, in about `budget` bytes of blocks.
     #[inline]
     pub fn tally(mut self, limit: usize, budget: usize) -> Tally {
-        let (mut entries, mut bytes) = (0, 0);
+        let (mut entries, mut bytes, mut spent) = (0, 0, 0);
         while let Some(block) = self.block.filter(|_| entries < limit) {
-            entries += match block.first_live() + block.live() == block.entries() {
+            let live = match block.first_live() + block.live() == block.entries() {
                 true => self.places.len(),
                 false => self.places.clone().filter(|&at| block.is_live(at)).count(),
             };
-            entries = entries.min(limit);
-            bytes += block.footprint();
-            if bytes > budget {
+            let counted = live.min(limit - entries);
+            entries += counted;
+            bytes += block.footprint() * counted / block.entries();
+            spent += block.footprint();
+            if spent > budget {
                 let end = if self.span.reverse { 0 } else { block.entries() - 1 };
-                return Tally { entries, rest: Some(self.span.after(block.id(end))) };
+                return Tally { entries, bytes, rest: Some(self.span.after(block.id(end))) };
             }
             if entries < limit {
                 self.next_block(block);
             }
         }
-        Tally { entries, rest: None }
+        Tally { entries, bytes, rest: None }
     }
 
     fn next_block(&mut self, block: &Block) {

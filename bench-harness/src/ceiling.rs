@@ -42,7 +42,7 @@ pub fn serve(port: u16, script: &Script, connections: usize) -> Result<()> {
             Event::Accepted(socket) => accepted.push(socket),
             Event::AcceptFailed(error) => eprintln!("cannot accept: {error}"),
             Event::EndOfInput(id) => ended.push(id),
-            Event::Sent(..) | Event::Closed(_) => {}
+            Event::Sent(..) | Event::Closed(_) | Event::Filled(..) => {}
         })?;
         owed.drain(..).for_each(|(id, count)| replies.send(&mut ring, id, count));
         ended.drain(..).for_each(|id| ring.close(id));

@@ -9,13 +9,14 @@ use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use nix::sys::socket::{MsgFlags, recv};
 
+use crate::inlet::Inlet;
 use crate::sockets::{Role, Sockets};
 use crate::{Doorbell, Event, Options, SocketId};
 
 const DOORBELL: u64 = u64::MAX;
 const ACCEPTS_PER_TURN: usize = 64;
 /// One read may fill this many receive buffers' worth.
-const BUFFERS_PER_READ: usize = 8;
+const BUFFERS_PER_READ: usize = 2;
 const SEND_FLAGS: i32 = libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL;
 
 pub struct Driver {
@@ -147,6 +148,12 @@ impl Driver {
         let state = sockets.get(id);
         if ready == EpollFlags::EPOLLOUT || !state.wants_input() {
             return;
+        }
+        if state.inlet.is_some() {
+            self.system_calls += 1;
+            let state = sockets.get_mut(id);
+            let result = Inlet::read(&mut state.inlet, &state.socket);
+            return sockets.finish_fill(id, result, on_event);
         }
         if state.role == Role::Stream {
             self.system_calls += 1;

@@ -6,6 +6,7 @@
 
 mod doorbell;
 mod epoll;
+mod inlet;
 mod output;
 mod sockets;
 mod uring;
@@ -38,6 +39,8 @@ pub enum Event<'a> {
     /// Accepting failed, typically for lack of descriptors. The listener rests, then tries again.
     AcceptFailed(io::Error),
     Received(SocketId, &'a [u8]),
+    /// The buffer given to [`Ring::receive_into`], with some bytes added.
+    Filled(SocketId, Vec<u8>),
     /// The peer will send nothing more. It may still be reading.
     EndOfInput(SocketId),
     /// The kernel took some output; this many bytes are still queued.
@@ -83,8 +86,8 @@ impl Options {
             no_iowait: true,
             multishot_receive: true,
             queue_entries: 512,
-            buffer_count: 128,
-            buffer_size: 16 * 1024,
+            buffer_count: 64,
+            buffer_size: 32 * 1024,
         }
     }
 }
@@ -135,6 +138,14 @@ impl Ring {
     #[inline]
     pub fn unsent(&self, id: SocketId) -> usize {
         self.sockets.get(id).output.len()
+    }
+
+    /// Has the socket's next bytes, up to `room` of them, appended to `buffer`. No other input is
+    /// reported before the buffer comes back, which it does not if the input ends first.
+    pub fn receive_into(&mut self, id: SocketId, buffer: Vec<u8>, room: usize) {
+        let state = self.sockets.change(id);
+        assert!(state.inlet.is_none(), "the last buffer has not come back");
+        state.inlet = Some(inlet::Inlet::new(buffer, room));
     }
 
     /// Pauses or resumes receiving. Data already on its way still arrives after a pause.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use slab::Slab;
 use socket2::Socket;
 
+use crate::inlet::Inlet;
 use crate::output::{Output, Spares};
 use crate::{Event, SocketId};
 
@@ -22,6 +23,7 @@ pub struct State {
     pub socket: Socket,
     pub role: Role,
     pub output: Output,
+    pub inlet: Option<Inlet>,
     pub paused: bool,
     pub input_ended: bool,
     pub closing: bool,
@@ -50,6 +52,7 @@ impl Sockets {
             socket,
             role,
             output: Output::default(),
+            inlet: None,
             paused: false,
             input_ended: false,
             closing: false,
@@ -123,7 +126,7 @@ impl Sockets {
         state.output.settle(*result.as_ref().unwrap_or(&0), &mut self.spares);
         match result {
             Ok(_) if !state.closing => on_event(Event::Sent(id, state.output.len())),
-            Err(error) if !is_transient(&error) => self.change(id).closing = true,
+            Err(error) if !is_transient(&error) => self.fail(id, on_event),
             _ => {}
         }
     }
@@ -141,9 +144,39 @@ impl Sockets {
                 self.change(id).input_ended = true;
                 on_event(Event::EndOfInput(id));
             }
-            Ok(bytes) => on_event(Event::Received(id, bytes)),
+            Ok(mut bytes) => {
+                if let Some(inlet) = self.get_mut(id).inlet.take() {
+                    on_event(Event::Filled(id, inlet.fill_from(&mut bytes)));
+                }
+                if !bytes.is_empty() {
+                    on_event(Event::Received(id, bytes));
+                }
+            }
             Err(error) if is_transient(&error) => {}
-            Err(_) => self.change(id).closing = true,
+            Err(_) => self.fail(id, on_event),
+        }
+    }
+
+    /// A receive into the socket's inlet: the buffer, or `None` at the end of input.
+    pub fn finish_fill(
+        &mut self,
+        id: SocketId,
+        result: io::Result<Option<Vec<u8>>>,
+        on_event: &mut impl FnMut(Event<'_>),
+    ) {
+        match result {
+            Ok(Some(buffer)) if !self.get(id).closing => on_event(Event::Filled(id, buffer)),
+            other => self.finish_receive(id, other.map(|_| &[][..]), on_event),
+        }
+    }
+
+    /// The closing is reported only in a later turn, but the caller should know now that the peer is gone.
+    fn fail(&mut self, id: SocketId, on_event: &mut impl FnMut(Event<'_>)) {
+        let state = self.change(id);
+        let was_open = !(state.closing || state.input_ended);
+        state.closing = true;
+        if was_open {
+            on_event(Event::EndOfInput(id));
         }
     }
 

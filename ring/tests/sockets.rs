@@ -1,6 +1,6 @@
 //! Both drivers against real sockets, with roomy and with tiny queues.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
@@ -35,26 +35,34 @@ fn listening_ring(options: &Options) -> (Ring, SocketAddr) {
     (ring, address)
 }
 
-/// Echoes, alternating copies and chunks and pausing now and then, until `clients` have closed.
+/// Echoes, alternating copies and chunks and now and then pausing or lending a buffer, until `clients` have closed.
 fn echo(ring: &mut Ring, clients: usize) {
     let mut ended: HashMap<SocketId, bool> = HashMap::new();
-    let (mut closed, mut count) = (0, 0);
+    let (mut closed, mut count, mut lent) = (0, 0, HashSet::new());
     while closed < clients {
         let (mut accepted, mut received) = (Vec::new(), Vec::new());
         ring.turn(None, |event| match event {
             Event::Accepted(socket) => accepted.push(socket),
             Event::AcceptFailed(error) => panic!("{error}"),
             Event::Received(id, bytes) => received.push((id, bytes.to_vec())),
+            Event::Filled(id, buffer) => {
+                assert!(lent.remove(&id));
+                received.push((id, buffer));
+            }
             Event::EndOfInput(id) => drop(ended.insert(id, true)),
             Event::Sent(..) => {}
             Event::Closed(id) => {
                 assert!(ended.remove(&id).is_some());
+                lent.remove(&id);
                 closed += 1;
             }
         })
         .unwrap();
         for (id, bytes) in received.into_iter().filter(|(id, _)| ended.contains_key(id)) {
             count += 1;
+            if count % 40 == 0 && lent.insert(id) {
+                ring.receive_into(id, Vec::new(), count % 3000 + 1);
+            }
             match count % 3 {
                 0 => ring.send_chunk(id, Arc::new(bytes)),
                 _ => ring.send(id, &bytes),

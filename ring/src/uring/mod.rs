@@ -9,10 +9,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use queue::{Completion, Message, Queue};
+use queue::{Completion, Input, Message, Queue};
 
 use crate::sockets::{Role, Sockets};
 use crate::{Doorbell, Event, Options, SocketId};
+
+/// A repeating receive drains a large payload before an inlet can be set for it. So after an inlet,
+/// a socket makes this many single receives, in case more such payloads follow.
+const SINGLES_AFTER_INLET: u8 = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Request {
@@ -27,6 +31,9 @@ enum Request {
 #[derive(Default)]
 struct Requests {
     input: Request,
+    kind: Input,
+    /// Receives still to be made one at a time.
+    singles_left: u8,
     send: Request,
     message: Option<Box<Message>>,
 }
@@ -96,16 +103,28 @@ impl Driver {
         }
         let requests = &mut self.requests[id.index()];
         let state = sockets.get_mut(id);
-        match (requests.input, state.wants_input()) {
-            (Request::None, true) => {
-                match state.role {
-                    Role::Listener => self.queue.accept(id, &state.socket),
-                    Role::Stream => self.queue.receive(id, &state.socket),
+        if state.inlet.is_some() {
+            requests.singles_left = SINGLES_AFTER_INLET;
+        }
+        let gives_way = requests.kind == Input::Repeating && state.inlet.is_some();
+        match requests.input {
+            Request::None if state.wants_input() => {
+                requests.kind = match state.role {
+                    Role::Listener => Input::Accept,
+                    Role::Stream if state.inlet.is_some() => Input::Fill,
+                    Role::Stream if requests.singles_left > 0 => Input::Single,
+                    Role::Stream => Input::Repeating,
+                };
+                match requests.kind {
+                    Input::Accept => self.queue.accept(id, &state.socket),
+                    Input::Fill => self.queue.fill(id, state),
+                    kind => self.queue.receive(id, &state.socket, kind == Input::Repeating),
                 }
+                requests.singles_left = requests.singles_left.saturating_sub(1);
                 requests.input = Request::InFlight;
             }
-            (Request::InFlight, false) => {
-                self.queue.cancel_input(id, state.role == Role::Listener);
+            Request::InFlight if gives_way || !state.wants_input() => {
+                self.queue.cancel_input(id, requests.kind);
                 requests.input = Request::Cancelling;
             }
             _ => {}
@@ -124,6 +143,7 @@ impl Driver {
         let done =
             state.closing && (requests.input, requests.send) == (Request::None, Request::None);
         if done {
+            *requests = Requests::default();
             sockets.remove(id, on_event);
         }
         done
@@ -151,6 +171,11 @@ impl Driver {
                 }
                 Completion::Receive(id, result) => {
                     sockets.finish_receive(id, result, on_event);
+                    id
+                }
+                Completion::Fill(id, result) => {
+                    let result = result.map(|filling| filling.take_from(sockets.get_mut(id)));
+                    sockets.finish_fill(id, result, on_event);
                     id
                 }
                 Completion::Accept(id, result) => {

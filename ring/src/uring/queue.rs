@@ -20,18 +20,41 @@ const DOORBELL: u8 = 0;
 const ACCEPT: u8 = 1;
 const RECEIVE: u8 = 2;
 const SEND: u8 = 3;
-const CANCEL: u8 = 4;
+const FILL: u8 = 4;
+const CANCEL: u8 = 5;
 
 /// A socket is reused only after its last completion, so a tag needs no generation.
 fn tag(operation: u8, id: SocketId) -> u64 {
     u64::from(id.0) << 8 | u64::from(operation)
 }
 
+/// The requests that bring something in.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Input {
+    #[default]
+    Accept,
+    Repeating,
+    Single,
+    Fill,
+}
+
 pub enum Completion<'a> {
     Doorbell,
     Accept(SocketId, io::Result<Socket>),
     Receive(SocketId, io::Result<&'a [u8]>),
+    Fill(SocketId, io::Result<Filling>),
     Send(SocketId, io::Result<usize>),
+}
+
+/// Proof that the kernel wrote this many bytes into the inlet of the completion's socket.
+pub struct Filling(usize);
+
+impl Filling {
+    /// Takes that socket's inlet, unless the input has ended.
+    pub fn take_from(self, state: &mut State) -> Option<Vec<u8>> {
+        // SAFETY: the inlet has stayed in place since the request that this completes.
+        state.inlet.take_if(|_| self.0 > 0).map(|inlet| unsafe { inlet.filled(self.0) })
+    }
 }
 
 /// What a vectored send points to. It is kept until the send completes.
@@ -78,15 +101,23 @@ impl Queue {
         self.push(accept.build().user_data(tag(ACCEPT, id)));
     }
 
-    pub fn receive(&mut self, id: SocketId, socket: &Socket) {
+    pub fn receive(&mut self, id: SocketId, socket: &Socket, repeating: bool) {
         let descriptor = Fd(socket.as_raw_fd());
-        let receive = if self.multishot_receive {
+        let receive = if repeating && self.multishot_receive {
             opcode::RecvMulti::new(descriptor, GROUP).build()
         } else {
             let single = opcode::Recv::new(descriptor, std::ptr::null_mut(), 0).buf_group(GROUP);
             single.build().flags(squeue::Flags::BUFFER_SELECT)
         };
         self.push(receive.user_data(tag(RECEIVE, id)));
+    }
+
+    /// Receives into the socket's inlet, which the caller leaves in place until the completion.
+    pub fn fill(&mut self, id: SocketId, state: &mut State) {
+        let space = state.inlet.as_mut().expect("an inlet is set").space();
+        let (start, len) = (space.as_mut_ptr().cast(), space.len().min(i32::MAX as usize) as u32);
+        let receive = opcode::Recv::new(Fd(state.socket.as_raw_fd()), start, len);
+        self.push(receive.build().user_data(tag(FILL, id)));
     }
 
     /// Sends the front of the socket's output, which stays lent until the completion. The caller
@@ -115,8 +146,13 @@ impl Queue {
         Some(message)
     }
 
-    pub fn cancel_input(&mut self, id: SocketId, listener: bool) {
-        self.cancel(tag(if listener { ACCEPT } else { RECEIVE }, id));
+    pub fn cancel_input(&mut self, id: SocketId, input: Input) {
+        let operation = match input {
+            Input::Accept => ACCEPT,
+            Input::Repeating | Input::Single => RECEIVE,
+            Input::Fill => FILL,
+        };
+        self.cancel(tag(operation, id));
     }
 
     pub fn cancel_send(&mut self, id: SocketId) {
@@ -137,7 +173,7 @@ impl Queue {
 
     #[inline]
     fn try_push(uring: &mut IoUring, request: &squeue::Entry) -> bool {
-        // SAFETY: a request points only to the receive buffers, to lent output and to its
+        // SAFETY: a request points only to the receive buffers, an inlet, lent output and its
         // `Message`. The driver removes no socket and drops no message with a request in flight.
         unsafe { uring.submission().push(request) }.is_ok()
     }
@@ -204,6 +240,7 @@ impl Queue {
                     }
                     None => handle(Completion::Receive(id, result.map(|_| &[][..])), last),
                 },
+                FILL => handle(Completion::Fill(id, result.map(Filling)), last),
                 SEND => handle(Completion::Send(id, result), last),
                 ACCEPT => {
                     // SAFETY: a successful accept returns a new descriptor that nothing else owns.

@@ -47,7 +47,7 @@ impl Engine {
     /// A client that can send nothing more waits for nothing, so that a dead worker takes no job.
     pub(super) fn end_input(&mut self, key: ClientKey) {
         self.clients[key].input_ended = true;
-        if self.unblock(key).is_some() {
+        if self.is_blocked(key) {
             self.disconnect(key, Action::Finish);
         }
     }

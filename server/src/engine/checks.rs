@@ -4,7 +4,7 @@ use resp::{Arguments, Protocol};
 use tracing::warn;
 
 use super::{Engine, Modes, Origin};
-use crate::command::{Args, Command, Error, Flags, Handler, Outcome};
+use crate::command::{Args, Command, Error, Flags, Outcome};
 use crate::mail::ClientKey;
 
 /// How much of a client's text an error repeats.
@@ -12,8 +12,8 @@ const QUOTE_LIMIT: usize = 128;
 
 impl Engine {
     #[inline(always)]
-    pub(super) fn check(&mut self, key: ClientKey, args: Args<'_>) -> Outcome<Handler> {
-        let handler = handler_of(args)?;
+    pub(super) fn check(&mut self, key: ClientKey, args: Args<'_>) -> Outcome {
+        check_form(args)?;
         let flags = args.command().flags;
         if flags.contains(Flags::PROTECTED) {
             self.check_protected(key)?;
@@ -30,7 +30,7 @@ impl Engine {
         }
         match &self.busy {
             Some(busy) if !flags.contains(Flags::ALLOW_BUSY) => Err(busy.refusal.clone()),
-            _ => Ok(handler),
+            _ => Ok(()),
         }
     }
 
@@ -114,13 +114,13 @@ impl Engine {
 }
 
 #[inline(always)]
-pub(super) fn handler_of(args: Args<'_>) -> Outcome<Handler> {
+pub(super) fn check_form(args: Args<'_>) -> Outcome {
     let Some(command) = args.call().command else { return Err(unknown_command(*args)) };
     match command.handler {
         _ if !command.subcommands.is_empty() && args.len() > 1 => {
             Err(unknown_subcommand(command, args.at(1)))
         }
-        Some(handler) if command.accepts(args.len()) => Ok(handler),
+        Some(_) if command.accepts(args.len()) => Ok(()),
         _ => Err(args.arity_error()),
     }
 }

@@ -31,6 +31,10 @@ impl Backlog {
         range.for_each(|index| backlog.work.push(work.requests.get(index), work.calls[index]));
         backlog
     }
+
+    pub fn is_done(&self) -> bool {
+        self.next == self.work.calls.len()
+    }
 }
 
 /// What a client has said about itself.

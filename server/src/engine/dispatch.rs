@@ -47,7 +47,7 @@ impl Engine {
         let modes = self.clients[key].modes;
         if modes.contains(Modes::QUEUEING) && !flags.contains(Flags::NOT_QUEUED) {
             match self.check(key, args) {
-                Ok(_) => self.queue(key, args),
+                Ok(()) => self.queue(key, args),
                 Err(error) => self.reject(key, args, error),
             }
             self.end_command_in_mode(key, flags);
@@ -85,14 +85,11 @@ impl Engine {
         args: Args<'_>,
         host: &mut dyn Host,
     ) -> Option<Box<Wait>> {
-        let handler = match self.check(key, args) {
-            Ok(handler) => handler,
-            Err(error) => {
-                self.reject(key, args, error);
-                return None;
-            }
-        };
-        match handler {
+        if let Err(error) = self.check(key, args) {
+            self.reject(key, args, error);
+            return None;
+        }
+        match args.command().handler.expect("the request was checked") {
             Handler::Data(handler) => {
                 let client = &self.clients[key];
                 self.executor.begin(client.database);

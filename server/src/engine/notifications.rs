@@ -70,14 +70,16 @@ fn each_event(happening: Happening, mut emit: impl FnMut(EventClasses, &str)) {
         replaces.then_some((EventClasses::OVERWRITTEN, "overwritten")),
         (replaces && old != new).then_some((EventClasses::TYPE_CHANGED, "type_changed")),
     ];
-    if new.is_some() && (old.is_none() || arrives) {
+    // Fields set with a deadline that has passed make a hash and empty it again.
+    let is_transient = old.or(new).is_none() && first == "hset";
+    if is_transient || (new.is_some() && (old.is_none() || arrives)) {
         emit(EventClasses::NEW, "new");
     }
     let named = change.events().map(|(class, event)| (class.into(), event));
     let (before, after) = if arrives { ([None; 2], replacement) } else { (replacement, [None; 2]) };
     let events = before.into_iter().flatten().chain(named).chain(after.into_iter().flatten());
     events.for_each(|(class, event)| emit(class, event));
-    if old.is_some() && new.is_none() && !names_the_removal(change) {
+    if is_transient || (old.is_some() && new.is_none() && !names_the_removal(change)) {
         emit(EventClasses::GENERIC, "del");
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::checks::handler_of;
+use super::checks::check_form;
 use super::{Engine, Ticks};
 use crate::command::{Args, Flags};
-use crate::mail::ClientKey;
+use crate::mail::{Action, ClientKey};
 
 pub(super) struct Pause {
     pub until: Ticks,
@@ -38,15 +38,18 @@ impl Engine {
         })
     }
 
-    /// Puts the client in line if the pause applies to this request. Errors are not held back.
+    /// Puts the client in line if the pause applies to this request. Errors are not held back,
+    /// and a client whose input has ended is closed, as at any other wait.
     #[cold]
     pub(super) fn hold_for_pause(&mut self, key: ClientKey, args: Args<'_>) -> bool {
-        let holds = handler_of(args).is_ok()
+        let holds = check_form(args).is_ok()
             && self.is_authenticated(key)
             && (self.pause.as_ref().is_some_and(|pause| pause.holds_reads)
                 || self.effective_flags(key, args).intersects(Flags::WRITE | Flags::MAY_REPLICATE));
-        if let Some(pause) = self.pause.as_mut().filter(|_| holds) {
-            pause.held.push(key);
+        match self.pause.as_mut().filter(|_| holds) {
+            Some(_) if self.clients[key].input_ended => self.disconnect(key, Action::Finish),
+            Some(pause) => pause.held.push(key),
+            None => {}
         }
         holds
     }

@@ -73,7 +73,7 @@ impl Engine {
             let args = Args::new(work.requests.get(index), &work.calls[index]);
             if self.pause.is_some() && self.hold_for_pause(key, args) {
                 self.outboxes[io_loop].deliver(key, Action::Wait);
-                return Some(range);
+                return Some(range).filter(|_| !self.clients[key].closing);
             }
             range.start += 1;
             let waits = self

@@ -242,10 +242,11 @@ impl Engine {
         reply
     }
 
-    /// Sends the reply that was waited for, and lets the requests behind it run.
+    /// Sends the reply that was waited for. Requests behind it run once there is room for more.
     fn end_wait(&mut self, key: ClientKey) {
         self.end_command_in_mode(key, Flags::empty());
-        self.outbox_of(key).deliver(key, Action::Nothing);
-        self.runnable.push_back(key);
+        let is_last = self.clients[key].backlog.as_ref().is_some_and(|backlog| backlog.is_done());
+        self.outbox_of(key).deliver(key, if is_last { Action::Nothing } else { Action::Yield });
+        self.runnable.extend(is_last.then_some(key));
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use resp::{Limits, Parser, Part, ProtocolError};
 use tracing::{debug, warn};
 
+use super::Traffic;
 use super::input::HeldInput;
 use super::output::{Output, Wire};
 use super::shared::Settings;
@@ -90,6 +91,16 @@ impl Connection {
         !self.held.is_empty() || self.error.is_some() || self.parser.buffered() > 0
     }
 
+    /// Takes back the buffer that a large argument was being received into.
+    pub fn receive_lent(&mut self, buffer: Vec<u8>, traffic: &Traffic) {
+        let before = self.parser.buffered();
+        self.parser.take_back(buffer);
+        let added = self.parser.buffered().saturating_sub(before);
+        self.idle_seconds = 0;
+        self.output.gauges.bytes_in.add(added);
+        traffic.bytes_in.add(added);
+    }
+
     pub fn end_input(&mut self, batch: &mut Batch) {
         self.input_ended = true;
         batch.notices.push(Notice::InputEnded(self.client));
@@ -144,7 +155,7 @@ impl Connection {
         has_more
     }
 
-    fn close(&mut self, wire: &mut Wire<'_>) {
+    pub fn close(&mut self, wire: &mut Wire<'_>) {
         self.phase = Phase::Closed;
         wire.ring.close(wire.socket);
     }
@@ -176,6 +187,11 @@ impl Connection {
             warn!("Closing a client that reached the query buffer limit");
             wire.traffic.input_limit_closes.add(1);
             self.close(wire);
+        }
+        if self.held.is_empty()
+            && let Some((buffer, room)) = self.parser.lend()
+        {
+            wire.ring.receive_into(wire.socket, buffer, room);
         }
         self.pace_reading(wire);
         let waits_for_room = self.phase == Phase::Free && !self.backed_up && !self.held.is_empty();

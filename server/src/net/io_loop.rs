@@ -70,7 +70,11 @@ impl IoLoop {
             self.shared.doorbells[self.number].arm();
         }
         let sleeps = !has_mail() && may_sleep;
-        self.collect_events(if sleeps { timeout.min(SECOND) } else { Duration::ZERO });
+        self.collect_events(if sleeps {
+            timeout.min(self.time_to_timers())
+        } else {
+            Duration::ZERO
+        });
         self.advance_listed();
         self.check_timers();
     }
@@ -95,9 +99,10 @@ impl IoLoop {
                     batch.notices.push(Notice::Closed(connection.client));
                     return connection.output.discard(&shared.lazy_free);
                 }
-                Event::Received(socket, _) | Event::EndOfInput(socket) | Event::Sent(socket, _) => {
-                    socket
-                }
+                Event::Received(socket, _)
+                | Event::Filled(socket, _)
+                | Event::EndOfInput(socket)
+                | Event::Sent(socket, _) => socket,
             };
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
             let needs_advancing = match event {
@@ -106,6 +111,11 @@ impl IoLoop {
                     traffic.bytes_in.add(bytes.len());
                     let intake = &mut Intake { batch, registry: shared.registry, settings };
                     connection.receive(bytes, intake)
+                }
+                Event::Filled(_, buffer) => {
+                    traffic.reads.add(1);
+                    connection.receive_lent(buffer, traffic);
+                    true
                 }
                 Event::Sent(_, unsent) => {
                     connection.output.measure(unsent);
@@ -179,14 +189,19 @@ impl IoLoop {
         outbox.reply.clear(RETAINED_BYTES);
     }
 
-    /// Once a second: closes idle clients, and has those over a soft output limit looked at again.
-    fn check_timers(&mut self) {
+    fn time_to_timers(&self) -> Duration {
         let Settings { idle_timeout, output_limits: limits, .. } = self.settings;
         let has_timers =
             idle_timeout != 0 || limits.normal.soft_bytes != 0 || limits.pubsub.soft_bytes != 0;
-        if !has_timers || self.last_timer_check.elapsed() < SECOND {
+        if has_timers { SECOND.saturating_sub(self.last_timer_check.elapsed()) } else { SECOND }
+    }
+
+    /// Once a second: closes idle clients, and has those over a soft output limit looked at again.
+    fn check_timers(&mut self) {
+        if !self.time_to_timers().is_zero() {
             return;
         }
+        let idle_timeout = self.settings.idle_timeout;
         self.last_timer_check = Instant::now();
         for &socket in self.sockets.iter().flatten() {
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
@@ -194,7 +209,8 @@ impl IoLoop {
             connection.idle_seconds = if is_timed { connection.idle_seconds + 1 } else { 0 };
             if connection.idle_seconds > idle_timeout {
                 debug!("Closing an idle client");
-                self.ring.close(socket);
+                let traffic = &self.shared.traffic[self.number];
+                connection.close(&mut Wire { ring: &mut self.ring, socket, traffic });
             } else if connection.output.is_over_soft_limit()
                 && !std::mem::replace(&mut connection.listed, true)
             {

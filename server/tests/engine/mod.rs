@@ -94,6 +94,7 @@ fn a_block_times_out_at_its_deadline_and_then_the_pipeline_goes_on() {
     assert_eq!(rig.take_replies(0), b"");
     assert_eq!(rig.engine.time_to_spare(), Duration::from_micros(100));
     rig.wait(Duration::from_micros(100));
+    rig.execute();
     assert_eq!(rig.take_replies(0), b"*-1\r\n+PONG\r\n");
 }
 

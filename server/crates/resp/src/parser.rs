@@ -4,12 +4,14 @@
 //! through a state machine that reads each byte once and alone decides what is an error.
 
 use crate::requests::{Large, Requests, Span};
-use crate::{Reply, split_arguments};
+use crate::{CHUNK_SIZE, Reply, split_arguments};
 
 /// The longest inline command or length line.
 const LINE_LIMIT: usize = 64 * 1024;
 /// Longer arguments are read into chunks of their own.
 const SMALL_ARGUMENT_LIMIT: usize = 4096;
+/// An argument is lent out once this much of it has arrived, if it is longer than a chunk.
+const LENDING_THRESHOLD: usize = 1024;
 const UNAUTHENTICATED_ARGUMENTS: usize = 10;
 const UNAUTHENTICATED_LENGTH: usize = 16 * 1024;
 
@@ -62,6 +64,11 @@ enum Step {
         total: usize,
         left: usize,
     },
+    /// Like `Body`, while the open chunk is with the caller.
+    Lent {
+        total: usize,
+        left: usize,
+    },
     /// The two bytes after an argument, which Redis skips without looking.
     Terminator(usize),
 }
@@ -105,6 +112,33 @@ impl Parser {
             }
         }
         Ok(())
+    }
+
+    /// In the middle of a large argument: a buffer, and how many of the next bytes can be appended
+    /// to it directly. Nothing may be parsed until [`Parser::take_back`].
+    pub fn lend(&mut self) -> Option<(Vec<u8>, usize)> {
+        let partial = self.partial.as_mut()?;
+        match partial.step {
+            Step::Body { total, left }
+                if total > CHUNK_SIZE && total - left >= LENDING_THRESHOLD =>
+            {
+                partial.step = Step::Lent { total, left };
+                Some(partial.large.lend(total))
+            }
+            _ => None,
+        }
+    }
+
+    /// The buffer from [`Parser::lend`], with at least one byte added.
+    pub fn take_back(&mut self, buffer: Vec<u8>) {
+        if let Some(partial) = &mut self.partial
+            && let Step::Lent { total, left } = partial.step
+        {
+            let added = partial.large.take_back(buffer);
+            partial.large_bytes += added;
+            partial.step = Step::Body { total, left: left - added };
+            partial.read_body(&mut &[][..], total, left - added);
+        }
     }
 
     /// Memory held by a request that is not complete yet.
@@ -209,6 +243,7 @@ impl Partial {
                     }
                 }
                 Step::Body { total, left } => self.read_body(input, total, left),
+                Step::Lent { .. } => unreachable!("input was parsed past a lent buffer"),
                 Step::Terminator(left) => {
                     *input = &input[1..];
                     self.step = Step::Terminator(left - 1);

@@ -43,6 +43,21 @@ impl Large {
         }
     }
 
+    /// Takes out the chunk that the next bytes belong in, with the number that it still lacks.
+    pub fn lend(&mut self, total: usize) -> (Vec<u8>, usize) {
+        let filled = self.len % CHUNK_SIZE;
+        let open = self.chunks.pop_if(|_| filled > 0).and_then(Arc::into_inner);
+        (open.unwrap_or_default(), (CHUNK_SIZE - filled).min(total - self.len))
+    }
+
+    /// Returns the number of bytes that were added.
+    pub fn take_back(&mut self, chunk: Vec<u8>) -> usize {
+        let added = chunk.len() - self.len % CHUNK_SIZE;
+        self.chunks.push(Arc::new(chunk));
+        self.len += added;
+        added
+    }
+
     #[cold]
     fn bytes(&self) -> &[u8] {
         match &self.chunks[..] {

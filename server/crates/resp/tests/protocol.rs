@@ -11,6 +11,10 @@ const OPEN: Limits = Limits { argument_length: 1 << 20, authenticated: true };
 fn parse(input: &[u8], piece: usize, limits: Limits) -> Parsed {
     let (mut parser, mut out) = (Parser::default(), Requests::default());
     let error = input.chunks(piece).find_map(|mut piece| {
+        if let Some((mut buffer, room)) = parser.lend() {
+            buffer.extend_from_slice(piece.split_off(..room.min(piece.len())).unwrap());
+            parser.take_back(buffer);
+        }
         while !piece.is_empty() {
             let up_to = out.len() + 2;
             if let Err(error) = parser.parse(&mut piece, limits, &mut out, up_to) {
@@ -29,7 +33,7 @@ fn flat(reply: &mut Reply) -> Vec<u8> {
 }
 
 fn argument() -> impl Strategy<Value = Vec<u8>> {
-    let length = prop_oneof![20 => 0..120usize, 1 => 4090..4100usize, 1 => 65_530..65_540usize];
+    let length = prop_oneof![20 => 0..120usize, 1 => 4090..4100usize, 1 => 65_530..65_540usize, 1 => 131_070..200_000usize];
     (length, any::<u8>()).prop_map(|(len, seed)| (0..len).map(|i| (i / 3) as u8 ^ seed).collect())
 }
 

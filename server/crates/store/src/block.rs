@@ -241,7 +241,9 @@ impl<'a> Block<'a> {
 
 #[inline]
 pub fn set_access(block: &mut [u8], access: u32) {
-    block[1..4].copy_from_slice(&access.to_le_bytes()[..3]);
+    // One store of the whole word, which later loads can be served from without a stall.
+    let word = access << 8 | u32::from(block[0]);
+    block[..4].copy_from_slice(&word.to_le_bytes());
 }
 
 #[inline]

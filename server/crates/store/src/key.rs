@@ -13,7 +13,7 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
         let mut hasher = HASHER.build_hasher();
         hasher.write(bytes);

@@ -37,7 +37,7 @@ fn get(cx: &mut Context<'_>) -> Outcome {
 }
 
 /// Returns whether there was a value.
-#[inline]
+#[inline(always)]
 fn reply_value(cx: &mut Context<'_>) -> Outcome<bool> {
     let text = cx.keys.read(cx.args.key(1)).map(string::read).transpose()?;
     reply_text(cx.reply, text);

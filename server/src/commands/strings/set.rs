@@ -162,7 +162,7 @@ pub fn record_set(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn put(
     keys: &mut Keyspace,
     key: Key<'_>,

@@ -34,14 +34,38 @@ impl Keyspace {
 
     #[inline(always)]
     pub(super) fn find_live(&mut self, key: Key<'_>) -> Option<Found> {
-        let found = self.database().find(key)?;
-        if self.database().entry(found).is_due(self.now) {
-            if self.keeps_expired {
-                return Some(found).filter(|&found| !self.is_expired(self.database().entry(found)));
+        self.find(key, false)
+    }
+
+    /// A write must not leave an expired key in place, even while others are kept.
+    #[inline(always)]
+    pub(super) fn find_for_write(&mut self, key: Key<'_>) -> Option<Found> {
+        self.find(key, true)
+    }
+
+    /// A loop, so that what is found never passes through memory on its way out.
+    #[inline(always)]
+    fn find(&mut self, key: Key<'_>, for_write: bool) -> Option<Found> {
+        let mut is_settled = false;
+        loop {
+            let found = self.database().find(key)?;
+            if !self.database().entry(found).is_due(self.now) || is_settled {
+                return Some(found);
             }
-            return self.expire(key, found);
+            is_settled = true;
+            self.settle(key.bytes, key.hash, for_write).then_some(())?;
         }
-        Some(found)
+    }
+
+    /// Returns whether anything of a key that is due is left to see.
+    #[cold]
+    fn settle(&mut self, bytes: &[u8], hash: u64, for_write: bool) -> bool {
+        let key = Key { bytes, hash };
+        let found = self.database().find(key).expect("it is due");
+        match self.keeps_expired && !for_write {
+            true => !self.is_expired(self.database().entry(found)),
+            false => self.expire(key, found).is_some(),
+        }
     }
 
     /// Deals with a key that is due, and finds what is left of it.
@@ -83,7 +107,7 @@ impl Keyspace {
         names: impl Iterator<Item = Key<'k>>,
         edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
     ) -> Outcome<bool> {
-        let (mut found, now) = (self.find_live(key), self.now);
+        let (mut found, now) = (self.find_for_write(key), self.now);
         if let Some(due) = found.filter(|&found| self.database().entry(found).is_due(now)) {
             found = self.reclaim_fields(key, due, |slot, report| {
                 hash::expire_named(slot, now, names, report);
@@ -127,6 +151,8 @@ impl Keyspace {
     /// Does a few microseconds of upkeep. Returns false when a round over all databases is done.
     pub(in crate::engine) fn tidy(&mut self) -> bool {
         const IDLE_DATABASES_PER_STEP: usize = 256;
+        // What falls due during a round is left to the next, or a busy database would never end it.
+        self.round_began = self.round_began.min(self.now);
         for _ in 0..IDLE_DATABASES_PER_STEP {
             self.selected = self.next_tidied;
             self.full_extents.extend(self.databases[self.selected].take_full_extents());
@@ -137,6 +163,7 @@ impl Keyspace {
             }
             self.next_tidied = (self.next_tidied + 1) % self.databases.len();
             if self.next_tidied == 0 {
+                self.round_began = Millis::MAX;
                 return false;
             }
         }
@@ -147,7 +174,7 @@ impl Keyspace {
     fn sweep(&mut self) -> bool {
         let mut names = Vec::new();
         let database = &mut self.databases[self.selected];
-        let more = database.sweep(self.now, SWEEP_STEP, |name| push_item(&mut names, name));
+        let more = database.sweep(self.round_began, SWEEP_STEP, |name| push_item(&mut names, name));
         let enough_fields = self.counts.expired_members + FIELDS_PER_SWEEP_STEP;
         for key in items(&names).map(Key::new) {
             if self.counts.expired_members < enough_fields {

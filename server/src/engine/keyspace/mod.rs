@@ -61,6 +61,7 @@ pub struct Keyspace {
     /// For another thread to turn into huge pages.
     pub full_extents: Vec<Extent>,
     next_tidied: usize,
+    round_began: Millis,
 }
 
 impl Keyspace {
@@ -86,6 +87,7 @@ impl Keyspace {
             garbage: Vec::new(),
             full_extents: Vec::new(),
             next_tidied: 0,
+            round_began: Millis::MAX,
         }
     }
 
@@ -175,7 +177,7 @@ impl Keyspace {
         &mut self,
         keys: impl Iterator<Item = Key<'k>> + Clone,
     ) -> Vec<Option<Entry<'_>>> {
-        keys.clone().for_each(|key| _ = self.read(key));
+        self.for_each(keys.clone(), |keyspace, _, key| _ = keyspace.read(key));
         keys.map(|key| self.view(key)).collect()
     }
 
@@ -215,17 +217,17 @@ impl Keyspace {
 
     /// Lets `edit` change a key, present or not, and applies the side effects of what it reports.
     /// `edit` must check everything before it changes anything. Returns whether it made a change.
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         key: Key<'_>,
         edit: impl FnOnce(&mut Slot<'_>) -> Outcome<Change>,
     ) -> Outcome<bool> {
-        let found = self.find_live(key);
+        let found = self.find_for_write(key);
         self.write_found(key, found, edit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_found(
         &mut self,
         key: Key<'_>,

@@ -127,7 +127,9 @@ impl<R: Records> Segment<R> {
 
     #[inline]
     pub fn prefetch_home(&self, position: u64) {
-        prefetch(self.buckets.as_ptr().wrapping_add(self.home(position)));
+        let home = self.buckets.as_ptr().wrapping_add(self.home(position));
+        prefetch(home);
+        prefetch(home.wrapping_add(1));
     }
 
     /// The segment must not be full.

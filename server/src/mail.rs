@@ -48,13 +48,17 @@ impl Call {
     #[inline(always)]
     pub fn prepare(registry: &'static Registry, request: Arguments<'_>, database: u32) -> Self {
         let Some(command) = registry.resolve(request) else { return Self::default() };
-        let hash = |index: u8| match usize::from(index) {
-            at if at != 0 && at < request.len() => (index, Key::new(request.at(at)).hash),
-            _ => (0, 0),
-        };
-        let (key_index, key_hash) = hash(command.first_key);
-        let (member_index, member_hash) = hash(command.first_member);
+        let (key_index, key_hash) = hash_at(request, command.first_key);
+        let (member_index, member_hash) = hash_at(request, command.first_member);
         Self { command: Some(command), key_hash, member_hash, key_index, member_index, database }
+    }
+}
+
+#[inline(always)]
+fn hash_at(request: Arguments<'_>, index: u8) -> (u8, u64) {
+    match usize::from(index) {
+        at if at != 0 && at < request.len() => (index, Key::new(request.at(at)).hash),
+        _ => (0, 0),
     }
 }
 

@@ -19,6 +19,8 @@ use crate::process::{self, PidFile, allocator, logging, signals, threads};
 /// How long a port that is in use is waited for at the start.
 const BIND_PATIENCE: Duration = Duration::from_secs(2);
 
+const CACHE_FLUSH_MILLIS: u64 = 200;
+
 /// The process around the engine.
 struct Surroundings {
     network: Network,
@@ -103,7 +105,7 @@ fn start(mut config: Config) -> Result<(Engine, Surroundings), Box<dyn Error>> {
 /// The main loop: wait, execute each I/O loop's batch, do a slice of background work.
 fn serve(engine: &mut Engine, host: &mut Surroundings) {
     let shared = host.network.shared().clone();
-    let mut batch = Batch::default();
+    let (mut batch, mut flushed_at) = (Batch::default(), 0);
     while !engine.is_stopping() && !shared.stop_is_requested() {
         host.network.wait(engine.time_to_spare());
         for number in 0..shared.loops() {
@@ -115,6 +117,10 @@ fn serve(engine: &mut Engine, host: &mut Surroundings) {
         engine.work_in_background(host);
         host.network.send(engine.outboxes());
         engine.garbage().for_each(|garbage| shared.lazy_free.discard(garbage));
+        if engine.executor.clock.now().abs_diff(flushed_at) >= CACHE_FLUSH_MILLIS {
+            flushed_at = engine.executor.clock.now();
+            allocator::flush_thread_cache();
+        }
         for extent in engine.executor.keyspace.full_extents.drain(..) {
             shared.lazy_free.run(move || extent.back_with_huge_page());
         }

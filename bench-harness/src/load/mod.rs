@@ -226,12 +226,7 @@ impl Generator {
             Event::EndOfInput(_) | Event::Closed(_) => {
                 result = Err(anyhow!("the server closed a connection"));
             }
-            Event::Filled(..)
-            | Event::Sent(..)
-            | Event::Filled(..)
-            | Event::Accepted(_)
-            | Event::AcceptFailed(_)
-            | Event::Filled(..) => {}
+            Event::Sent(..) | Event::Accepted(_) | Event::AcceptFailed(_) | Event::Filled(..) => {}
         })?;
         result
     }

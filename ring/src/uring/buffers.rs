@@ -5,7 +5,7 @@ use std::io;
 
 use io_uring::IoUring;
 use io_uring::types::BufRingEntry;
-use memmap2::MmapRaw;
+use memmap2::{MmapRaw, UncheckedAdvice};
 
 pub const GROUP: u16 = 0;
 
@@ -15,6 +15,8 @@ pub struct Buffers {
     count: u16,
     size: usize,
     tail: u16,
+    /// Whether any has been used since their memory was last released.
+    is_resident: bool,
 }
 
 impl Buffers {
@@ -28,7 +30,7 @@ impl Buffers {
         unsafe {
             uring.submitter().register_buf_ring_with_flags(entries.as_ptr() as u64, count, GROUP, 0)
         }?;
-        let mut buffers = Self { entries, memory, count, size, tail: 0 };
+        let mut buffers = Self { entries, memory, count, size, tail: 0, is_resident: false };
         (0..count).for_each(|id| buffers.give_back(id));
         buffers.publish();
         Ok(buffers)
@@ -48,6 +50,18 @@ impl Buffers {
         // SAFETY: in bounds, and the kernel leaves the buffer alone until it is given back.
         read(unsafe { std::slice::from_raw_parts(self.address(id), len) });
         self.give_back(id);
+        self.is_resident = true;
+    }
+
+    /// Returns the buffers' memory to the system until they are next used.
+    ///
+    /// # Safety
+    /// The kernel is not writing to any, and none holds bytes that are yet to be consumed.
+    pub unsafe fn release(&mut self) {
+        if std::mem::take(&mut self.is_resident) {
+            // SAFETY: the caller promises that nobody needs their contents.
+            let _ = unsafe { self.memory.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
     }
 
     /// Makes the buffers that were given back available to the kernel.

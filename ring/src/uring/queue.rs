@@ -16,6 +16,9 @@ use super::setup;
 use crate::sockets::State;
 use crate::{Doorbell, Options, SocketId};
 
+/// A ring that has been idle this long gives up the memory of its receive buffers.
+const RELEASE_AFTER: Duration = Duration::from_millis(500);
+
 const DOORBELL: u8 = 0;
 const ACCEPT: u8 = 1;
 const RECEIVE: u8 = 2;
@@ -70,11 +73,15 @@ pub struct Queue {
     waiting: std::collections::VecDeque<squeue::Entry>,
     wait_flags: EnterFlags,
     multishot_receive: bool,
+    /// Whether the kernel receives only inside `enter`.
+    is_deferred: bool,
+    /// Time spent waiting since the last completion.
+    idle: Duration,
 }
 
 impl Queue {
     pub fn new(options: &Options) -> io::Result<Self> {
-        let uring = setup::create(options)?;
+        let (uring, is_deferred) = setup::create(options)?;
         // SAFETY: a `Ring` waits for all of its receives to end before it drops the queue.
         let buffers =
             unsafe { Buffers::register(&uring, options.buffer_count, options.buffer_size) }
@@ -83,7 +90,15 @@ impl Queue {
         let no_iowait = options.no_iowait && uring.params().is_feature_no_iowait();
         wait_flags.set(EnterFlags::NO_IOWAIT, no_iowait);
         let multishot_receive = options.multishot_receive && setup::has_multishot_receive(&uring);
-        Ok(Self { uring, buffers, waiting: Default::default(), wait_flags, multishot_receive })
+        Ok(Self {
+            uring,
+            buffers,
+            waiting: Default::default(),
+            wait_flags,
+            multishot_receive,
+            is_deferred,
+            idle: Duration::ZERO,
+        })
     }
 
     pub fn buffer_count(&self) -> usize {
@@ -205,12 +220,24 @@ impl Queue {
             };
             match result.as_ref().map_err(io::Error::raw_os_error) {
                 Ok(_) if !self.waiting.is_empty() => {}
+                Err(Some(libc::ETIME)) => {
+                    self.note_idleness(timeout.unwrap_or_default());
+                    return Ok(calls);
+                }
                 // On EBUSY and EAGAIN the requests stay queued, and reaping makes room for them.
-                Ok(_) | Err(Some(libc::ETIME | libc::EINTR | libc::EBUSY | libc::EAGAIN)) => {
+                Ok(_) | Err(Some(libc::EINTR | libc::EBUSY | libc::EAGAIN)) => {
                     return Ok(calls);
                 }
                 Err(_) => return result.map(|_| calls),
             }
+        }
+    }
+
+    fn note_idleness(&mut self, waited: Duration) {
+        self.idle += waited;
+        if self.idle >= RELEASE_AFTER && self.is_deferred && self.uring.completion().is_empty() {
+            // SAFETY: no completion is waiting, and none can be made until the next `enter`.
+            unsafe { self.buffers.release() };
         }
     }
 
@@ -224,6 +251,7 @@ impl Queue {
     /// Passes on each completion, and whether it is the last of its request.
     pub fn reap(&mut self, mut handle: impl FnMut(Completion<'_>, bool)) {
         for entry in self.uring.completion() {
+            self.idle = Duration::ZERO;
             let id = SocketId((entry.user_data() >> 8) as u32);
             let last = !cqueue::more(entry.flags());
             let result = usize::try_from(entry.result())

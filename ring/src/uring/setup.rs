@@ -8,7 +8,8 @@ use crate::Options;
 
 const SMALLEST_QUEUE: u32 = 16;
 
-pub fn create(options: &Options) -> io::Result<IoUring> {
+/// Also returns whether the ring defers its work until it is entered.
+pub fn create(options: &Options) -> io::Result<(IoUring, bool)> {
     let mut entries = options.queue_entries;
     let mut defer = options.defer_taskrun;
     loop {
@@ -19,7 +20,7 @@ pub fn create(options: &Options) -> io::Result<IoUring> {
             builder.setup_single_issuer().setup_defer_taskrun();
         }
         match builder.build(entries) {
-            Ok(uring) => return Ok(uring),
+            Ok(uring) => return Ok((uring, defer)),
             Err(error) => match error.raw_os_error() {
                 Some(libc::EINVAL) if defer => defer = false,
                 Some(libc::ENOMEM) if entries > SMALLEST_QUEUE => entries /= 2,

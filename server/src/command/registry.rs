@@ -9,12 +9,54 @@ const SLOTS: usize = 2048;
 
 type Named = (Box<[u8]>, &'static Command);
 
+struct Place {
+    digest: Digest,
+    name: Box<[u8]>,
+    command: &'static Command,
+}
+
+/// A name's length, and its last eight bytes in lower case: all of it, for most commands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Digest(usize, u64);
+
+impl Digest {
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        const ONES: u64 = u64::MAX / 0xff;
+        let word = match *name {
+            [] => 0,
+            [first, .., last] | [first @ last] if name.len() < 4 => {
+                u64::from_le_bytes([first, name[name.len() / 2], last, 0, 0, 0, 0, 0])
+            }
+            _ => match name.last_chunk() {
+                Some(&end) => u64::from_le_bytes(end),
+                None => {
+                    let half = |at: usize| {
+                        u32::from_le_bytes(*name[at..].first_chunk().expect("four bytes"))
+                    };
+                    u64::from(half(0)) << 32 | u64::from(half(name.len() - 4))
+                }
+            },
+        };
+        // The top bit of each byte ends up saying whether it is a capital.
+        let reaches = |letter: u8| (word & (0x7f * ONES)) + u64::from(0x80 - letter) * ONES;
+        let capitals = reaches(b'A') & !reaches(b'Z' + 1) & !word & (0x80 * ONES);
+        Self(name.len(), word | capitals >> 2)
+    }
+
+    /// The names are fixed, so any spread will do.
+    #[inline(always)]
+    fn probes(self) -> impl Iterator<Item = usize> {
+        let first = (self.1.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize + self.0;
+        (first..).map(|slot| slot % SLOTS)
+    }
+}
+
 pub struct Registry {
     declared: &'static [Command],
     /// Those that have a name.
     top_level: Vec<&'static Command>,
-    by_name: Vec<Option<Named>>,
-    longest_name: usize,
+    by_name: Box<[Option<Place>; SLOTS]>,
     count: usize,
 }
 
@@ -54,15 +96,16 @@ impl Registry {
             }
         }
         let top_level = named.iter().map(|&(_, command)| command).collect();
-        let longest_name = named.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        let mut by_name = vec![None; SLOTS];
-        for entry in named {
-            let free = probes(&entry.0)
+        let mut by_name = Box::new([const { None }; SLOTS]);
+        for (name, command) in named {
+            let digest = Digest::of(&name);
+            let free = digest
+                .probes()
                 .find(|&slot| by_name[slot].is_none())
                 .expect("there are spare slots");
-            by_name[free] = Some(entry);
+            by_name[free] = Some(Place { digest, name, command });
         }
-        Ok(Box::leak(Box::new(Self { declared, top_level, by_name, longest_name, count })))
+        Ok(Box::leak(Box::new(Self { declared, top_level, by_name, count })))
     }
 
     pub fn top_level(&self) -> &[&'static Command] {
@@ -108,11 +151,15 @@ impl Registry {
 
     #[inline(always)]
     fn find_top_level(&self, name: &[u8]) -> Option<&'static Command> {
-        if name.len() > self.longest_name {
-            return None;
-        }
-        (probes(name).map_while(|slot| self.by_name[slot].as_ref()))
-            .find_map(|(known, command)| name.eq_ignore_ascii_case(known).then_some(*command))
+        let digest = Digest::of(name);
+        let is_it = |place: &&Place| {
+            place.digest == digest && (name.len() <= 8 || name.eq_ignore_ascii_case(&place.name))
+        };
+        digest
+            .probes()
+            .map_while(|slot| self.by_name[slot].as_ref())
+            .find(is_it)
+            .map(|place| place.command)
     }
 }
 
@@ -122,14 +169,6 @@ fn find_subcommand(container: &'static Command, name: &[u8]) -> Option<&'static 
         .subcommands
         .iter()
         .find(|sub| name.eq_ignore_ascii_case(&sub.name.as_bytes()[prefix..]))
-}
-
-/// The names are fixed, so a hash that merely ignores case is enough.
-#[inline]
-fn probes(name: &[u8]) -> impl Iterator<Item = usize> + use<> {
-    let folded = name.iter().fold(0u64, |hash, &byte| hash.rotate_left(7) ^ u64::from(byte | 0x20));
-    let first = (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize;
-    (first..).map(|slot| slot % SLOTS)
 }
 
 /// Fills in what follows from the rest of a declaration.

@@ -34,10 +34,31 @@ impl Engine {
         }
     }
 
+    /// Whether only its form and the memory limit can stand in the way of the client's data
+    /// commands, and nothing follows them. Whatever joins `check` or `after_call` must join this.
+    #[inline]
+    pub(super) fn is_plain(&self, key: ClientKey) -> bool {
+        self.clients[key].modes.is_empty()
+            && self.is_authenticated(key)
+            && !self.acl.restricts()
+            && self.busy.is_none()
+            && self.pause.is_none()
+            && self.monitors.is_empty()
+    }
+
+    /// The keyspace's footprint above which memory is exhausted.
+    #[inline]
+    pub(super) fn room_for_data(&self) -> usize {
+        let other = self.used_memory() - self.executor.keyspace.footprint();
+        match self.executor.config.maxmemory {
+            0 => usize::MAX,
+            limit => (limit as usize).saturating_sub(other),
+        }
+    }
+
     #[inline]
     pub fn is_out_of_memory(&self) -> bool {
-        let limit = self.executor.config.maxmemory;
-        limit != 0 && self.used_memory() as u64 > limit
+        self.executor.keyspace.footprint() > self.room_for_data()
     }
 
     /// A command's flags, with those of what it would run.

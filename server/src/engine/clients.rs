@@ -170,6 +170,12 @@ impl Clients {
     /// Moves a client's messages to the end of its replies so far.
     #[inline]
     pub(super) fn post(&mut self, key: ClientKey, outboxes: &mut [Outbox]) {
+        if !self.with_messages.is_empty() {
+            self.post_inbox(key, outboxes);
+        }
+    }
+
+    fn post_inbox(&mut self, key: ClientKey, outboxes: &mut [Outbox]) {
         let client = &mut self.slab[key.index()];
         if client.has_messages {
             client.has_messages = false;
@@ -183,7 +189,7 @@ impl Clients {
     pub(super) fn post_all(&mut self, outboxes: &mut [Outbox]) {
         while let Some(key) = self.with_messages.pop() {
             if self.slab.contains(key.index()) {
-                self.post(key, outboxes);
+                self.post_inbox(key, outboxes);
             }
         }
     }

@@ -3,7 +3,7 @@
 use resp::Reply;
 
 use super::{Engine, Host, Modes};
-use crate::command::{Args, Command, Control, Flags, Handler, Outcome, Wait};
+use crate::command::{Args, Control, Flags, Handler, Outcome, Wait};
 use crate::mail::{Action, ClientKey, RETAINED_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,6 @@ pub enum Origin {
 
 impl Engine {
     /// Replies into the client's outbox, or returns what the command waits for.
-    #[inline(always)]
     pub(super) fn dispatch(
         &mut self,
         key: ClientKey,
@@ -25,23 +24,6 @@ impl Engine {
         let client = &mut self.clients[key];
         client.last_command = args.call().command;
         client.commands += 1;
-        // A control command may put the client in a mode.
-        let is_data =
-            matches!(client.last_command, Some(Command { handler: Some(Handler::Data(_)), .. }));
-        if is_data && client.modes.is_empty() {
-            self.check_and_call(key, args, host)
-        } else {
-            self.dispatch_in_mode(key, args, host)
-        }
-    }
-
-    #[inline(never)]
-    fn dispatch_in_mode(
-        &mut self,
-        key: ClientKey,
-        args: Args<'_>,
-        host: &mut dyn Host,
-    ) -> Option<Box<Wait>> {
         self.outbox_of(key).deliver(key, Action::Nothing);
         let flags = args.call().command.map_or(Flags::empty(), |command| command.flags);
         let modes = self.clients[key].modes;

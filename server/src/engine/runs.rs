@@ -3,9 +3,16 @@
 use std::ops::Range;
 
 use super::clients::Backlog;
-use super::{Engine, Host};
-use crate::command::Args;
+use super::{Engine, Host, Ticks};
+use crate::command::{Args, Flags, Handler, Wait};
 use crate::mail::{Action, ClientKey, HIGH_WATER_MARK, Work};
+
+/// What a stretch of plain requests came to.
+struct Stretch {
+    count: usize,
+    /// What the last of them waits for.
+    wait: Option<Box<Wait>>,
+}
 
 impl Engine {
     #[inline]
@@ -68,6 +75,17 @@ impl Engine {
                 return Some(range);
             }
 
+            let plain = self.run_plain(key, work, range.clone(), (full_at, time_is_up));
+            if plain.count > 0 {
+                range.start += plain.count;
+                let args =
+                    Args::new(work.requests.get(range.start - 1), &work.calls[range.start - 1]);
+                if self.conclude_request(key, args, plain.wait) {
+                    return Some(range);
+                }
+                continue;
+            }
+
             let index = range.start;
             self.executor.keyspace.prefetch_ahead(&work.calls, index);
             let args = Args::new(work.requests.get(index), &work.calls[index]);
@@ -76,16 +94,72 @@ impl Engine {
                 return Some(range).filter(|_| !self.clients[key].closing);
             }
             range.start += 1;
-            let waits = self
-                .dispatch(key, args, host)
-                .is_some_and(|wait| self.begin_wait(key, args, *wait));
-            if self.executor.keyspace.has_ready_keys() && self.busy.is_none() {
-                self.outboxes[io_loop].deliver(key, Action::Nothing);
-                self.serve_ready_keys();
-            }
-            if waits {
+            let wait = self.dispatch(key, args, host);
+            if self.conclude_request(key, args, wait) {
                 return Some(range);
             }
         }
+    }
+
+    /// Returns whether the client now waits.
+    fn conclude_request(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        wait: Option<Box<Wait>>,
+    ) -> bool {
+        self.announce_changes(Some(key));
+        let waits = wait.is_some_and(|wait| self.begin_wait(key, args, *wait));
+        if self.executor.keyspace.has_ready_keys() && self.busy.is_none() {
+            self.outbox_of(key).deliver(key, Action::Nothing);
+            self.serve_ready_keys();
+        }
+        waits
+    }
+
+    /// The common case, in a loop of its own: data commands to which no check and no listener
+    /// applies. A data command cannot change that, so it is decided once for the stretch.
+    #[inline(never)]
+    fn run_plain(
+        &mut self,
+        key: ClientKey,
+        work: &Work,
+        range: Range<usize>,
+        (full_at, time_is_up): (usize, Ticks),
+    ) -> Stretch {
+        let mut stretch = Stretch { count: 0, wait: None };
+        if !self.is_plain(key) {
+            return stretch;
+        }
+        let (room, client) = (self.room_for_data(), &mut self.clients[key]);
+        let (executor, reply) = (&mut self.executor, &mut self.outboxes[client.io_loop].reply);
+        reply.set_protocol(client.protocol);
+        for index in range {
+            let (call, request) = (&work.calls[index], work.requests.get(index));
+            let Some(command) = call.command.filter(|command| command.accepts(request.len()))
+            else {
+                break;
+            };
+            let Some(Handler::Data(handler)) = command.handler else { break };
+            if executor.keyspace.footprint() > room && command.flags.contains(Flags::DENYOOM) {
+                break;
+            }
+            executor.keyspace.prefetch_ahead(&work.calls, index);
+            executor.begin(client.database);
+            let wait = executor.call(handler, Args::new(request, call), reply, true);
+            executor.end();
+            client.last_command = call.command;
+            stretch.count += 1;
+            if wait.is_some()
+                || executor.keyspace.has_news()
+                || reply.weight() > full_at
+                || executor.clock.ticks() > time_is_up
+            {
+                stretch.wait = wait;
+                break;
+            }
+        }
+        client.commands += stretch.count as u64;
+        stretch
     }
 }

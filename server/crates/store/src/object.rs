@@ -21,6 +21,11 @@ pub trait Object: Any + Send + Sync + CloneObject {
     /// The bytes that it holds, in constant time.
     fn footprint(&self) -> usize;
 
+    /// The footprint from which freeing it costs more than waking another thread to do so.
+    fn lazy_free_bytes(&self) -> usize {
+        LAZY_FREE_BYTES
+    }
+
     /// Prepares a lookup of the member with this hash.
     fn prefetch(&self, _member_hash: u64, _stage: Stage) {}
 }
@@ -62,7 +67,7 @@ impl Objects {
     pub fn remove(&mut self, index: usize) {
         let Measured { object, footprint } = self.live.remove(index);
         self.footprint -= footprint;
-        if footprint >= LAZY_FREE_BYTES {
+        if footprint >= object.lazy_free_bytes() {
             self.garbage.push(Box::new(object));
         }
     }

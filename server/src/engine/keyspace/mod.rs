@@ -322,6 +322,12 @@ impl Keyspace {
         self.waiters.has_ready()
     }
 
+    /// Whether a change has to be passed on to waiters or listeners.
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.has_ready_keys() || !self.journal.is_empty()
+    }
+
     pub fn keys_with_waiters(&self) -> usize {
         self.waiters.keys()
     }

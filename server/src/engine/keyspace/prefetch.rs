@@ -24,19 +24,28 @@ impl Keyspace {
     }
 
     /// Called before each request of a batch.
-    #[inline]
+    #[inline(always)]
     pub(in crate::engine) fn prefetch_ahead(&self, calls: &[Call], index: usize) {
         if index.is_multiple_of(GROUP) && calls.len() > 1 {
             self.prefetch_groups(&calls[index..]);
         }
     }
 
+    #[inline(never)]
     fn prefetch_groups(&self, calls: &[Call]) {
-        let group = |number| calls.iter().skip(number * GROUP).take(GROUP);
-        self.prefetch_members(group(0), Stage::Bucket);
+        let group = |number: usize| {
+            let rest = calls.get(number * GROUP..).unwrap_or_default();
+            rest[..rest.len().min(GROUP)].iter()
+        };
+        let has_members = group(0).any(|call| call.member_index != 0);
+        if has_members {
+            self.prefetch_members(group(0), Stage::Bucket);
+        }
         group(2).for_each(|call| self.prefetch_key(call, Stage::Bucket));
         group(1).for_each(|call| self.prefetch_key(call, Stage::Record));
-        self.prefetch_members(group(0), Stage::Record);
+        if has_members {
+            self.prefetch_members(group(0), Stage::Record);
+        }
     }
 
     #[inline]

@@ -61,7 +61,7 @@ impl Heap {
     }
 
     /// The block, possibly with other bytes after it.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, handle: Handle) -> &[u8] {
         match handle.checked_sub(OVERSIZE) {
             None => self.regions.at(handle as usize * ALIGNMENT),
@@ -69,7 +69,7 @@ impl Heap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, handle: Handle) -> &mut [u8] {
         match handle.checked_sub(OVERSIZE) {
             None => self.regions.at_mut(handle as usize * ALIGNMENT),

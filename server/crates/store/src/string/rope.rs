@@ -84,6 +84,10 @@ impl Rope {
 }
 
 impl Object for Rope {
+    fn lazy_free_bytes(&self) -> usize {
+        64 * CHUNK_SIZE
+    }
+
     fn footprint(&self) -> usize {
         const PER_CHUNK: usize = size_of::<Chunk>() + size_of::<(Vec<u8>, [usize; 2])>();
         let spare = self.chunks.last().map_or(0, |last| last.capacity() - last.len());

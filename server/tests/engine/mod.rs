@@ -99,6 +99,18 @@ fn a_block_times_out_at_its_deadline_and_then_the_pipeline_goes_on() {
 }
 
 #[test]
+fn requests_behind_a_job_wait_for_room_to_send() {
+    let mut rig = Rig::new(1, START);
+    (0..2000).for_each(|key| _ = call(&mut rig, 0, &format!("SET k{key} v")));
+    rig.queue(0, ["KEYS k7", "PING"].map(|request| request.split(' ')));
+    rig.execute();
+    rig.wait(Duration::ZERO);
+    assert_eq!(rig.take_replies(0), b"*1\r\n$2\r\nk7\r\n");
+    rig.execute();
+    assert_eq!(rig.take_replies(0), b"+PONG\r\n");
+}
+
+#[test]
 fn a_sliced_listing_is_exact_at_its_end_whatever_is_written_meanwhile() {
     for seed in 0..3 {
         let (mut rig, mut rng) = (Rig::new(1, START), fastrand::Rng::with_seed(seed));

@@ -18,6 +18,7 @@ const KIND_MASK: u8 = 0x0f;
 const HAS_DEADLINE: u8 = 0x10;
 const IS_OBJECT: u8 = 0x20;
 const VARIANT: u8 = 0x40;
+const IS_FLOAT_TEXT: u8 = 0x80;
 const LONG: u8 = u8::MAX;
 const SHORT_HEADER: usize = 6;
 const LONG_HEADER: usize = 14;
@@ -69,6 +70,8 @@ pub struct Header {
     pub kind: Kind,
     pub is_object: bool,
     pub variant: bool,
+    /// A string that was printed from a float, which Redis never shows as an integer.
+    pub is_float_text: bool,
     pub access: u32,
     pub deadline: Option<Millis>,
     pub member_deadline: Option<Millis>,
@@ -109,7 +112,8 @@ impl Header {
         let flags = self.kind as u8
             | flag(self.deadline.is_some(), HAS_DEADLINE)
             | flag(self.is_object, IS_OBJECT)
-            | flag(self.variant, VARIANT);
+            | flag(self.variant, VARIANT)
+            | flag(self.is_float_text, IS_FLOAT_TEXT);
         let out = &mut block;
         write_bytes(out, &(self.access << 8 | u32::from(flags)).to_le_bytes());
         if self.is_short(key_len, body_len) {
@@ -232,6 +236,7 @@ impl<'a> Block<'a> {
             kind: self.kind(),
             is_object: self.bytes[0] & IS_OBJECT != 0,
             variant: self.variant(),
+            is_float_text: self.bytes[0] & IS_FLOAT_TEXT != 0,
             access: self.access(),
             deadline: self.deadline(),
             member_deadline: self.member_deadline(),

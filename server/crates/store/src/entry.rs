@@ -53,6 +53,11 @@ impl<'a> Entry<'a> {
         self.block.variant()
     }
 
+    /// Whether it is a string that was printed from a float.
+    pub fn is_float_text(&self) -> bool {
+        self.block.header().is_float_text
+    }
+
     /// Twenty-four bits about recent use, as last given to the store.
     #[inline]
     pub fn access(&self) -> u32 {

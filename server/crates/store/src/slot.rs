@@ -134,6 +134,11 @@ impl<'a> Slot<'a> {
         self.reshape(Header { variant, ..self.block().header() }, 0..0, 0);
     }
 
+    /// See [`Entry::is_float_text`].
+    pub fn mark_float_text(&mut self) {
+        self.reshape(Header { is_float_text: true, ..self.block().header() }, 0..0, 0);
+    }
+
     pub fn set_deadline(&mut self, deadline: Option<Millis>) {
         self.reshape(Header { deadline, ..self.block().header() }, 0..0, 0);
     }
@@ -157,7 +162,15 @@ impl<'a> Slot<'a> {
     #[inline]
     fn new_header(&self, kind: Kind, deadline: Option<Millis>) -> Header {
         let access = self.access;
-        Header { kind, is_object: false, variant: false, access, deadline, member_deadline: None }
+        Header {
+            kind,
+            is_object: false,
+            variant: false,
+            is_float_text: false,
+            access,
+            deadline,
+            member_deadline: None,
+        }
     }
 
     #[inline]

@@ -25,6 +25,7 @@ pub fn commands() -> Vec<Command> {
 
 /// What differs between counting in integers and in floats.
 trait Number: Copy + PartialOrd {
+    const IS_FLOAT: bool = false;
     const ZERO: Self;
     const EVENT: &str;
     const INVALID: &str;
@@ -77,6 +78,7 @@ impl Number for i64 {
 }
 
 impl Number for LongDouble {
+    const IS_FLOAT: bool = true;
     const ZERO: Self = Self::ZERO;
     const EVENT: &str = "incrbyfloat";
     const INVALID: &str = "is not a valid float";
@@ -224,6 +226,9 @@ fn add<N: Number>(cx: &mut Context<'_>, amount: N, options: &Options) -> Outcome
         }
         new.with_text(|text| {
             string::set(slot, text, if keeps { old_deadline } else { deadline });
+            if N::IS_FLOAT {
+                slot.mark_float_text();
+            }
             cx.effects.instead(|effect| {
                 let value = |effect: &mut Reply| effect.bulk(text);
                 record_set(effect, key.bytes, value, keeps, deadline.filter(|_| !keeps));

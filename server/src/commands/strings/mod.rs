@@ -38,7 +38,7 @@ pub fn family() -> Family {
 
 pub fn encoding(entry: Entry<'_>) -> &'static str {
     match string::read(entry) {
-        Ok(text) if !entry.variant() && text.integer().is_some() => "int",
+        Ok(text) if !entry.variant() && !entry.is_float_text() && text.integer().is_some() => "int",
         Ok(text) if !entry.variant() && entry.key().len() + text.len() <= EMBEDDED_LIMIT => {
             "embstr"
         }

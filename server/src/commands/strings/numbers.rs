@@ -53,6 +53,7 @@ fn incrbyfloat(cx: &mut Context<'_>) -> Outcome {
         let sum = old.checked_add(cx.args.long_double(2)?);
         let sum = sum.ok_or(Error::new("ERR increment would produce NaN or Infinity"))?.to_text();
         string::set(slot, &sum, slot.deadline());
+        slot.mark_float_text();
         cx.reply.bulk(&sum);
         // Another machine's floating point could round differently.
         cx.effects.instead(|effect| effect.bulks([b"SET", cx.args.at(1), &sum, b"KEEPTTL"]));

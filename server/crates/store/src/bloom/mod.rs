@@ -173,7 +173,11 @@ pub fn create(
 }
 
 /// Stores a filter whose bits are all clear, until [`write_bits`] fills them in.
-pub fn create_from_header(slot: &mut Slot<'_>, header: Header<'_>, limit: u64) -> Result<(), Refusal> {
+pub fn create_from_header(
+    slot: &mut Slot<'_>,
+    header: Header<'_>,
+    limit: u64,
+) -> Result<(), Refusal> {
     put(slot, padded(header, Rope::default(), limit)?, None);
     Ok(())
 }

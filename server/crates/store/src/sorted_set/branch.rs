@@ -3,6 +3,7 @@
 use triomphe::Arc;
 
 use super::{Boundary, Scored};
+use crate::prefetch::{prefetch, prefetch_bytes};
 
 pub const FANOUT: usize = 64;
 
@@ -81,8 +82,12 @@ impl Branch {
     /// The place of the child in which `boundary` falls.
     #[inline]
     pub fn place_of(&self, boundary: Boundary<'_>) -> usize {
+        // Together, so that the search and what follows it wait for memory once.
+        prefetch_bytes(self.scores.as_ptr().cast(), size_of_val(&self.scores[..]));
+        prefetch_bytes(self.ids.as_ptr().cast(), size_of_val(&self.ids[..]));
         let scores = &self.scores[1..];
         let lower = scores.partition_point(|&score| score < boundary.score);
+        prefetch(self.counts.as_ptr().wrapping_add(lower));
         if scores.get(lower) != Some(&boundary.score) {
             return lower;
         }

@@ -123,6 +123,13 @@ impl Leaf {
         prefetch(self.bytes[..].as_ptr().wrapping_add(score_at(slot)));
     }
 
+    /// For an insertion, which may compare names and then writes a cell.
+    #[inline]
+    pub fn prefetch_all(&self) {
+        const MOST: usize = 2048;
+        prefetch_bytes(self.bytes[..].as_ptr(), self.bytes.len().min(MOST));
+    }
+
     #[inline]
     pub fn prefetch_order(&self) {
         prefetch(self.bytes[..].as_ptr());

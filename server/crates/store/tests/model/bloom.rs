@@ -1,4 +1,6 @@
-use ringkv_store::bloom::{self, Filter, Header, LargeFilter, Layer, Refusal, SIZE_LIMIT, Settings};
+use ringkv_store::bloom::{
+    self, Filter, Header, LargeFilter, Layer, Refusal, SIZE_LIMIT, Settings,
+};
 use ringkv_store::string::Rope;
 use ringkv_store::{Database, Slot};
 
@@ -52,7 +54,8 @@ fn false_positives_and_memory_keep_to_the_requested_rate() {
         let mut database = Database::default();
         let mut slot = open(&mut database, b"k");
         bloom::create(&mut slot, capacity, rate, Settings::new(2, scales), SIZE_LIMIT).unwrap();
-        (0..ITEMS).for_each(|item| _ = bloom::add(&mut slot, &item.to_le_bytes(), SIZE_LIMIT).unwrap());
+        (0..ITEMS)
+            .for_each(|item| _ = bloom::add(&mut slot, &item.to_le_bytes(), SIZE_LIMIT).unwrap());
         let absent = (ITEMS..ITEMS + TRIALS).map(u64::to_le_bytes);
         let wrong = absent.filter(|item| filter(&slot).may_contain(item)).count();
         let measured = wrong as f64 / TRIALS as f64;

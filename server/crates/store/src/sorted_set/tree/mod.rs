@@ -117,6 +117,7 @@ impl Tree {
             return handle(self.push(&[member], 1), 0);
         }
         let id = self.leaf_of(member.boundary());
+        self.leaf(id).prefetch_all();
         let position = self.leaf(id).count_before(member.boundary());
         if self.leaf(id).len() == SLOTS {
             return self.insert_in_full(id, position, member, on_move);

@@ -45,12 +45,29 @@ pub struct Call {
 }
 
 impl Call {
+    /// In place of `member_index`, when `member_hash` is a position.
+    pub const POSITION: u8 = u8::MAX;
+
     #[inline(always)]
     pub fn prepare(registry: &'static Registry, request: Arguments<'_>, database: u32) -> Self {
         let Some(command) = registry.resolve(request) else { return Self::default() };
         let (key_index, key_hash) = hash_at(request, command.first_key);
-        let (member_index, member_hash) = hash_at(request, command.first_member);
+        let (member_index, member_hash) = match command.member_is_position {
+            false => hash_at(request, command.first_member),
+            true => (Self::POSITION, request.get(command.first_member.into()).map_or(0, position)),
+        };
         Self { command: Some(command), key_hash, member_hash, key_index, member_index, database }
+    }
+}
+
+/// The number that an argument begins with. Anything but a digit or `-` stands for the end.
+fn position(text: &[u8]) -> u64 {
+    let digits = text.iter().take(19).take_while(|byte| byte.is_ascii_digit());
+    match text.first() {
+        Some(b'0'..=b'9' | b'-') => {
+            digits.fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))
+        }
+        _ => u64::MAX,
     }
 }
 

@@ -312,3 +312,16 @@ fn running_out_of_receive_buffers_is_survived(launch: Launch) {
     }
     process.assert_resting();
 }
+
+#[test]
+fn naming_one_value_many_times_does_not_copy_it_each_time() {
+    let server = crate::support::ringkv().start();
+    let (mut client, value) = (server.connect(), "x".repeat(4000));
+    for (write, read) in [("SET 0", "MGET"), ("HSET h 0", "HMGET h"), ("ARSET a 0", "ARMGET a")] {
+        client.call(&format!("{write} {value}"));
+        let reply = client.call(&format!("{read}{}", " 0".repeat(40_000)));
+        assert_eq!(reply.items().len(), 40_000);
+        assert!(reply.items().iter().all(|item| item.bytes() == value.as_bytes()));
+    }
+    assert!(Process::of(&server).peak_resident() < 100 * MB);
+}

@@ -50,7 +50,9 @@ impl<'a> Args<'a> {
         let (bytes, call) = (self.at(index), self.call);
         match index {
             _ if index == call.key_index.into() => Key { bytes, hash: call.key_hash },
-            _ if index == call.member_index.into() => Key { bytes, hash: call.member_hash },
+            _ if index == call.member_index.into() && call.member_index != Call::POSITION => {
+                Key { bytes, hash: call.member_hash }
+            }
             _ => Key::new(bytes),
         }
     }

@@ -148,6 +148,8 @@ pub struct Command {
     /// The arguments to hash and prefetch ahead of execution; zero for none.
     pub first_key: u8,
     pub first_member: u8,
+    /// Whether that member is a number, which stands in for its hash.
+    pub member_is_position: bool,
     pub categories: Category,
     pub key_specs: Vec<KeySpec>,
     pub key_finder: Option<KeyFinder>,
@@ -212,6 +214,11 @@ impl Command {
     /// The argument that is looked up inside the first key, so that it is prefetched too.
     pub fn member(self, index: u8) -> Self {
         Self { first_member: index, ..self }
+    }
+
+    /// Like [`Command::member`], for an argument that begins with an index or a time.
+    pub fn position(self, index: u8) -> Self {
+        Self { member_is_position: true, ..self.member(index) }
     }
 
     /// Categories beyond those that its family and flags imply.

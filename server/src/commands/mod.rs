@@ -23,6 +23,7 @@ mod object;
 mod pubsub;
 mod random;
 mod ranks;
+mod repeats;
 mod scan;
 mod server;
 mod sets;

@@ -40,7 +40,7 @@ impl Engine {
     pub(super) fn is_plain(&self, key: ClientKey) -> bool {
         self.clients[key].modes.is_empty()
             && self.is_authenticated(key)
-            && !self.acl.restricts()
+            && (!self.acl.restricts() || self.user_of(key).is_unrestricted())
             && self.busy.is_none()
             && self.pause.is_none()
             && self.monitors.is_empty()

@@ -134,6 +134,7 @@ impl Engine {
         let (room, client) = (self.room_for_data(), &mut self.clients[key]);
         let (executor, reply) = (&mut self.executor, &mut self.outboxes[client.io_loop].reply);
         reply.set_protocol(client.protocol);
+        executor.may_read_any_key = true;
         for index in range {
             let (call, request) = (&work.calls[index], work.requests.get(index));
             let Some(command) = call.command.filter(|command| command.accepts(request.len()))

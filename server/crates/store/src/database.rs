@@ -5,7 +5,7 @@ use crate::heap::Heap;
 use crate::object::Objects;
 use crate::prefetch::{CACHE_LINE, Stage, prefetch, prefetch_bytes};
 use crate::table::{Handle, Place, Records, Table};
-use crate::{Entry, Extent, Garbage, Key, Millis, Slot};
+use crate::{Entry, Extent, Garbage, Key, Millis, Object, Slot};
 
 /// How much of a packed value is loaded ahead of a command that searches it.
 const PACKED_PREFETCH: usize = 8 * CACHE_LINE;
@@ -144,18 +144,19 @@ impl Database {
         self.table.prefetch(&self.heap, key_hash, stage);
     }
 
-    /// Prepares a lookup inside a key that has itself been prefetched.
-    pub fn prefetch_member(&self, key_hash: u64, member_hash: u64, stage: Stage) {
-        let Some(place) = self.table.find(key_hash, |_, _| true) else { return };
-        let entry = self.entry_at(place.handle);
-        match entry.object() {
-            Some(object) => object.prefetch(member_hash, stage),
-            None if stage == Stage::Bucket => {
-                let body = entry.block.body();
-                prefetch_bytes(body.as_ptr(), body.len().min(PACKED_PREFETCH));
+    /// Starts loading the value of a key that has itself been prefetched. Returns it if it is an
+    /// object, for [`Object::prefetch`] to go on from.
+    #[inline]
+    pub fn prefetch_value(&self, key_hash: u64) -> Option<&dyn Object> {
+        let entry = self.entry_at(self.table.find(key_hash, |_, _| true)?.handle);
+        let object = entry.object().map(|object| &**object);
+        match (object, entry.block.body()) {
+            (Some(object), _) => {
+                prefetch_bytes(std::ptr::from_ref(object).cast(), size_of_val(object))
             }
-            None => {}
+            (None, body) => prefetch_bytes(body.as_ptr(), body.len().min(PACKED_PREFETCH)),
         }
+        object
     }
 
     /// Visits about `count` keys from `cursor` on, and returns the next cursor; zero starts and

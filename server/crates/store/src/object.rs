@@ -26,7 +26,7 @@ pub trait Object: Any + Send + Sync + CloneObject {
         LAZY_FREE_BYTES
     }
 
-    /// Prepares a lookup of the member with this hash.
+    /// Prepares a lookup of the member with this hash or, in an ordered type, at this position.
     fn prefetch(&self, _member_hash: u64, _stage: Stage) {}
 }
 

@@ -1,10 +1,11 @@
 //! Reading elements, and facts about the whole.
 
-use store::array::{self, Array, SLICE_CAPACITY};
+use store::array::{self, Array, Element, SLICE_CAPACITY};
 
 use super::span::{Span, answer_in_steps, encoding_cost, positions_before, typical_size};
 use super::{lookup, parse_index, parse_limit, reply_element, reply_index, reply_item};
 use crate::command::prelude::*;
+use crate::commands::repeats::Repeats;
 
 const MOST_POSITIONS: u64 = 1_000_000;
 
@@ -14,14 +15,15 @@ pub fn commands() -> Vec<Command> {
     };
     vec![
         reader("arget", 3, FAST, arget)
-            .member(2)
+            .position(2)
             .doc("8.8.0", "O(log N)", "Reads the value at an index.")
             .syntax("key index:integer"),
         reader("armget", -3, FAST, armget)
-            .member(2)
+            .position(2)
             .doc("8.8.0", "O(log N) per index", "Reads the values at several indexes.")
             .syntax("key index:integer..."),
         reader("argetrange", 4, READONLY, argetrange)
+            .position(2)
             .doc("8.8.0", "O(log N + M) for M positions", "Reads every position of a range.")
             .syntax("key start:integer end:integer"),
         reader("arscan", -4, READONLY, arscan)
@@ -54,8 +56,12 @@ fn arget(cx: &mut Context<'_>) -> Outcome {
 fn armget(cx: &mut Context<'_>) -> Outcome {
     let array = lookup(cx.keys, cx.args)?;
     cx.reply.array(cx.args.len() - 2);
+    let mut repeats = Repeats::new(cx.reply);
     for word in cx.args.tail(2).iter() {
-        reply_element(cx.reply, array.get(parse_index(word)?));
+        match array.get(parse_index(word)?) {
+            Some(Element::Text(text)) => repeats.bulk(cx.reply, text),
+            element => reply_element(cx.reply, element),
+        }
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::command::prelude::*;
 
 pub fn commands() -> Vec<Command> {
     let writer = |name, arity, flags, handler| {
-        Command::data(name, arity, WRITE | flags, handler).key(1, RW | UPDATE).member(2)
+        Command::data(name, arity, WRITE | flags, handler).key(1, RW | UPDATE).position(2)
     };
     vec![
         writer("arset", -4, DENYOOM | FAST, arset)
@@ -35,7 +35,7 @@ pub fn commands() -> Vec<Command> {
             .syntax("key index:integer"),
         Command::data("ardel", -3, WRITE | FAST, ardel)
             .key(1, RW | DELETE)
-            .member(2)
+            .position(2)
             .doc("8.8.0", "O(log N) per index", "Removes the values at some indexes.")
             .syntax("key index:integer..."),
         Command::data("ardelrange", -4, WRITE, ardelrange)

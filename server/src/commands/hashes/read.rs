@@ -6,6 +6,7 @@ use super::options::Fields;
 use super::{ANY_OUTPUT, read, reply_value};
 use crate::command::prelude::*;
 use crate::commands::deadline::TimeForm;
+use crate::commands::repeats::Repeats;
 
 pub fn commands() -> Vec<Command> {
     let of_one = |name, key_flags, handler| {
@@ -74,7 +75,13 @@ fn hstrlen(cx: &mut Context<'_>) -> Outcome {
 fn hmget(cx: &mut Context<'_>) -> Outcome {
     let (entry, hash) = read(cx.keys, cx.args)?;
     cx.reply.array(cx.args.len() - 2);
-    members::for_each(entry, cx.args.keys(2), |name| reply_value(cx.reply, entry, hash.get(name)));
+    let mut repeats = Repeats::new(cx.reply);
+    members::for_each(entry, cx.args.keys(2), |name| match hash.get(name) {
+        Some(field) if field.payload.len() <= resp::CHUNK_SIZE => {
+            repeats.bulk(cx.reply, field.payload)
+        }
+        field => reply_value(cx.reply, entry, field),
+    });
     Ok(())
 }
 

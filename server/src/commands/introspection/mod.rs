@@ -3,10 +3,11 @@
 mod docs;
 mod info;
 
+use resp::Arguments;
 use store::glob;
 
 use crate::command::prelude::*;
-use crate::command::{Flags, Registry};
+use crate::command::{Extent, Flags, Registry, Start};
 
 const UNORDERED: &[&str] = &["nondeterministic_output_order"];
 
@@ -143,7 +144,10 @@ fn getkeys(cx: &mut Control<'_>, with_flags: bool) -> Outcome {
     if !command.accepts(request.len()) {
         return Err(Error::new("ERR Invalid number of arguments specified for command"));
     }
-    let keys = command.find_keys(request).unwrap_or_default();
+    let keys = command
+        .find_keys(request)
+        .or_else(|| loosely_counted(command, request))
+        .unwrap_or_default();
     if keys.is_empty() && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
         return Err(Error::new("ERR Invalid arguments specified for command"));
     }
@@ -158,4 +162,20 @@ fn getkeys(cx: &mut Control<'_>, with_flags: bool) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// Redis gives a malformed count of keys a second reading, as C's `atoi` would, and no flags.
+fn loosely_counted(command: &Command, request: Arguments<'_>) -> Option<Vec<(usize, KeyFlags)>> {
+    let (last, fixed) = command.key_specs.split_last()?;
+    let (Start::Index(at), Extent::Counted { step }) = (last.start, last.extent) else {
+        return None;
+    };
+    let text = request.get(at)?.trim_ascii_start();
+    let digits =
+        text.strip_prefix(b"+").unwrap_or(text).split(|byte| !byte.is_ascii_digit()).next()?;
+    let count = str::from_utf8(digits).ok()?.parse().ok();
+    let count = count.filter(|count| (1..=(request.len() - at - 1) / step).contains(count))?;
+    let keys =
+        (at + 1..).step_by(step).take(count).chain(fixed.iter().filter_map(KeySpec::fixed_first));
+    Some(keys.map(|index| (index, KeyFlags::empty())).collect())
 }

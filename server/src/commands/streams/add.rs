@@ -11,6 +11,7 @@ use crate::command::prelude::*;
 pub fn commands() -> Vec<Command> {
     vec![
         Command::data("xadd", -5, WRITE | DENYOOM | FAST, xadd)
+            .position(2)
             .key(1, RW | UPDATE)
             .tips(UNPREDICTABLE)
             .syntax(

@@ -18,10 +18,12 @@ pub fn commands() -> Vec<Command> {
             "Counts the entries of a stream.",
         ),
         Command::data("xrange", -4, READONLY, |cx| xrange(cx, false))
+            .position(2)
             .key(1, RO | ACCESS)
             .syntax("key start end [COUNT count:integer]")
             .doc("5.0.0", COST, "Returns the entries between two ids."),
         Command::data("xrevrange", -4, READONLY, |cx| xrange(cx, true))
+            .position(2)
             .key(1, RO | ACCESS)
             .syntax("key end start [COUNT count:integer]")
             .doc("5.0.0", COST, "Returns the entries between two ids, newest first."),

@@ -6,6 +6,7 @@ use super::options::{Dialect, Lifetime, Options};
 use super::reply_text;
 use crate::command::prelude::*;
 use crate::commands::deadline;
+use crate::commands::repeats::Repeats;
 
 pub fn commands() -> Vec<Command> {
     vec![
@@ -46,8 +47,12 @@ fn reply_value(cx: &mut Context<'_>) -> Outcome<bool> {
 
 fn mget(cx: &mut Context<'_>) -> Outcome {
     cx.reply.array(cx.args.len() - 1);
+    let mut repeats = Repeats::new(cx.reply);
     cx.keys.for_each(cx.args.keys(1), |keys, _, key| {
-        reply_text(cx.reply, keys.read(key).and_then(|entry| string::read(entry).ok()));
+        match keys.read(key).and_then(|entry| string::read(entry).ok()) {
+            Some(Value::Packed(bytes)) => repeats.bulk(cx.reply, bytes),
+            text => reply_text(cx.reply, text),
+        }
     });
     Ok(())
 }

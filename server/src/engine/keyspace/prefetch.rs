@@ -37,23 +37,27 @@ impl Keyspace {
             let rest = calls.get(number * GROUP..).unwrap_or_default();
             rest[..rest.len().min(GROUP)].iter()
         };
-        let has_members = group(0).any(|call| call.member_index != 0);
-        if has_members {
-            self.prefetch_members(group(0), Stage::Bucket);
+        let mut objects = [None; GROUP];
+        let mut found = 0;
+        for call in group(0).filter(|call| call.member_index != 0) {
+            let object = self.databases[call.database as usize].prefetch_value(call.key_hash);
+            objects[found] = object.map(|object| (object, call.member_hash));
+            found += usize::from(object.is_some());
         }
-        group(2).for_each(|call| self.prefetch_key(call, Stage::Bucket));
-        group(1).for_each(|call| self.prefetch_key(call, Stage::Record));
-        if has_members {
-            self.prefetch_members(group(0), Stage::Record);
+        let members = |stage| {
+            objects[..found]
+                .iter()
+                .flatten()
+                .for_each(|(object, hash)| object.prefetch(*hash, stage))
+        };
+        for call in group(2) {
+            self.prefetch_key(call, Stage::Bucket);
         }
-    }
-
-    #[inline]
-    fn prefetch_members<'a>(&self, calls: impl Iterator<Item = &'a Call>, stage: Stage) {
-        for call in calls.filter(|call| call.member_index != 0) {
-            let database = &self.databases[call.database as usize];
-            database.prefetch_member(call.key_hash, call.member_hash, stage);
+        members(Stage::Bucket);
+        for call in group(1) {
+            self.prefetch_key(call, Stage::Record);
         }
+        members(Stage::Record);
     }
 
     #[inline(always)]

@@ -4,10 +4,11 @@ use std::ops::{AddAssign, SubAssign};
 
 use triomphe::Arc;
 
-use super::Edit;
 use super::leaf::Leaf;
 use super::slice::Slice;
-use crate::Object;
+use super::{Edit, Element};
+use crate::prefetch::{CACHE_LINE, prefetch, prefetch_bytes};
+use crate::{Object, Stage};
 
 const FANOUT: usize = 64;
 /// What a node takes in its parent.
@@ -81,6 +82,19 @@ impl Object for Tree {
     fn footprint(&self) -> usize {
         size_of::<Self>() + self.root.totals().bytes
     }
+
+    fn prefetch(&self, index: u64, stage: Stage) {
+        let leaf = self.root.leaf_for(index);
+        if stage == Stage::Bucket {
+            return prefetch(leaf.bytes().as_ptr());
+        }
+        let slice = leaf.slice();
+        if let Some(rank) = slice.ranks(&(index..index.saturating_add(1))).next()
+            && let Element::Text(text) = slice.element(rank)
+        {
+            prefetch_bytes(text.as_ptr(), text.len().min(CACHE_LINE));
+        }
+    }
 }
 
 /// Only the root is ever empty. All leaves are equally deep.
@@ -106,10 +120,15 @@ impl Node {
     /// The slice that has `index`, if any does.
     #[inline]
     pub fn slice_for(&self, index: u64) -> Slice<'_> {
+        self.leaf_for(index).slice()
+    }
+
+    #[inline]
+    fn leaf_for(&self, index: u64) -> &Leaf {
         let mut node = self;
         loop {
             match node {
-                Self::Leaf(leaf) => return leaf.slice(),
+                Self::Leaf(leaf) => return leaf,
                 Self::Branch(branch) => node = &branch.children[branch.child_for(index)],
             }
         }

@@ -6,6 +6,7 @@
 use super::Id;
 use crate::number::parse_integer;
 use crate::packed::{number_size, read_bytes, read_number, write_number};
+use crate::prefetch::{CACHE_LINE, prefetch, prefetch_bytes};
 
 /// The most bytes of fields and values in one entry, and in a block of several.
 pub const SIZE_LIMIT: usize = 1 << 30;
@@ -89,6 +90,15 @@ pub struct Block {
 }
 
 impl Block {
+    /// Where a search of it starts, and where an append writes.
+    pub fn prefetch_ends(&self) {
+        let (bytes, index) = (self.bytes.as_ptr_range(), self.index.as_ptr_range());
+        prefetch_bytes(bytes.start, self.bytes.len().min(4 * CACHE_LINE));
+        prefetch(bytes.end);
+        prefetch(index.start);
+        prefetch(index.end);
+    }
+
     /// An empty block for a first entry. It will probably grow to the size of the `previous`.
     pub fn new<'a>(id: Id, pairs: impl Pairs<'a>, previous: Option<&Self>) -> Self {
         const MOST_RESERVED: usize = 4096;

@@ -23,7 +23,8 @@ pub use removal::{Deletion, References, Threshold, Trim, Trimmed};
 use tree::Tree;
 use triomphe::Arc;
 
-use crate::{Entry, Kind, Millis, Object, Slot, Value, WrongType};
+use crate::prefetch::prefetch_bytes;
+use crate::{Entry, Kind, Millis, Object, Slot, Stage, Value, WrongType};
 
 #[derive(Clone)]
 pub struct Stream {
@@ -40,6 +41,17 @@ impl Object for Stream {
     fn footprint(&self) -> usize {
         let groups = self.groups.footprint() + self.group_bytes;
         size_of::<Self>() + self.log.footprint() + groups + self.producers.footprint()
+    }
+
+    fn prefetch(&self, millis: u64, stage: Stage) {
+        let block = self.log.block_up_to(Id { millis, sequence: u64::MAX });
+        match (block, stage) {
+            (Some(block), Stage::Bucket) => {
+                prefetch_bytes(std::ptr::from_ref(block).cast(), size_of_val(block))
+            }
+            (Some(block), Stage::Record) => block.prefetch_ends(),
+            (None, _) => {}
+        }
     }
 }
 

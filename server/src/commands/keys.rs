@@ -1,6 +1,7 @@
 //! Commands on keys of any type.
 
 use super::scan::{self, ScanOptions};
+use super::strings;
 use crate::command::prelude::*;
 use crate::engine::{Keyspace, Listing};
 
@@ -99,13 +100,19 @@ fn duplicate(
     removal_event: Option<&'static str>,
     arrival_event: &'static str,
 ) -> Outcome {
-    let value = keys.view(source).expect("the caller found it").to_owned_value();
+    let entry = keys.view(source).expect("the caller found it");
+    // A string that its long name kept from showing as `embstr` stays `raw` under a short one.
+    let stays_raw = entry.kind() == Kind::String && strings::encoding(entry) == "raw";
+    let value = entry.to_owned_value();
     if let Some(event) = removal_event {
         keys.write(source, |slot| Ok(Change::new(Class::Generic, event).when(slot.remove())))?;
     }
     keys.in_database(database, |keys| {
         keys.write(target, |slot| {
             slot.put_owned(value);
+            if stays_raw {
+                slot.set_variant(true);
+            }
             Ok(Change::new(Class::Generic, arrival_event).waking())
         })
     })?;

@@ -167,15 +167,14 @@ fn getkeys(cx: &mut Control<'_>, with_flags: bool) -> Outcome {
 /// Redis gives a malformed count of keys a second reading, as C's `atoi` would, and no flags.
 fn loosely_counted(command: &Command, request: Arguments<'_>) -> Option<Vec<(usize, KeyFlags)>> {
     let (last, fixed) = command.key_specs.split_last()?;
-    let (Start::Index(at), Extent::Counted { step }) = (last.start, last.extent) else {
+    let (Start::Index(at), Extent::Counted { step: 1 }) = (last.start, last.extent) else {
         return None;
     };
     let text = request.get(at)?.trim_ascii_start();
     let digits =
         text.strip_prefix(b"+").unwrap_or(text).split(|byte| !byte.is_ascii_digit()).next()?;
     let count = str::from_utf8(digits).ok()?.parse().ok();
-    let count = count.filter(|count| (1..=(request.len() - at - 1) / step).contains(count))?;
-    let keys =
-        (at + 1..).step_by(step).take(count).chain(fixed.iter().filter_map(KeySpec::fixed_first));
+    let count = count.filter(|count| (1..request.len() - at).contains(count))?;
+    let keys = (at + 1..).take(count).chain(fixed.iter().filter_map(KeySpec::fixed_first));
     Some(keys.map(|index| (index, KeyFlags::empty())).collect())
 }

@@ -184,7 +184,12 @@ pub fn add<'e>(
     elements: impl Iterator<Item = &'e [u8]>,
     sparse_limit: usize,
 ) -> Result<bool, Fault> {
-    let (sketch, mut observations) = (peek(slot)?, elements.map(Observation::of));
+    let mut observations = elements.map(Observation::of).peekable();
+    let sketch = match peek(slot) {
+        // With nothing to add, Redis reads no further than the header.
+        Err(Fault::Corrupt) if observations.peek().is_none() => return Ok(false),
+        sketch => sketch?,
+    };
     let first_news = loop {
         match observations.next() {
             Some(seen) if sketch.register(seen.index)? >= seen.rank => {}

@@ -126,7 +126,9 @@ impl KeySpec {
                 (start..(end + 1).checked_add_signed(last)?, step)
             }
             Extent::Counted { step } => {
-                let count = usize::try_from(parse_integer(request.get(start)?)?).ok()?;
+                let count = usize::try_from(parse_integer(request.get(start)?)?)
+                    .ok()
+                    .filter(|&count| count > 0)?;
                 // Only the last key has to be there, not the arguments that go with it.
                 let span = count.checked_mul(step)?.saturating_sub(step - 1);
                 let end = span.checked_add(start + 1)?;

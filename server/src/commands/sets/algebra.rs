@@ -165,6 +165,7 @@ fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
 fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Outcome {
     let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len(), operation)?;
     let mut result = Builder::new(limits(cx.config));
+    result.grows_from_integers = !matches!(operation, Operation::Intersection);
     Combination::new(operation, sources.sets).for_each(|name| result.push(name));
     let (key, change) = (cx.args.key(1), Change::new(Class::Set, event));
     store_result(cx, key, result.len(), change, |slot| result.store(slot))

@@ -171,12 +171,22 @@ pub struct Builder {
     len: usize,
     longest: usize,
     holds_text: bool,
+    /// Whether too many integers go straight to a table, as they do when added one by one.
+    pub grows_from_integers: bool,
     table: Option<Members>,
 }
 
 impl Builder {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, items: Vec::new(), len: 0, longest: 0, holds_text: false, table: None }
+        Self {
+            limits,
+            items: Vec::new(),
+            len: 0,
+            longest: 0,
+            holds_text: false,
+            grows_from_integers: false,
+            table: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -197,7 +207,8 @@ impl Builder {
         push_item(&mut self.items, name);
         self.longest = self.longest.max(name.len());
         self.holds_text = self.holds_text || parse_integer(name).is_none();
-        if !self.fits_integers() && !self.fits_records() {
+        let skips_records = self.grows_from_integers && !self.holds_text;
+        if !self.fits_integers() && (skips_records || !self.fits_records()) {
             self.table = Some(table_of(items(&self.items).map(Name::Stored)));
         }
     }

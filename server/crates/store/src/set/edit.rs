@@ -171,7 +171,7 @@ pub struct Builder {
     len: usize,
     longest: usize,
     holds_text: bool,
-    /// Whether too many integers go straight to a table, as they do when added one by one.
+    /// Whether a set of too many integers is a table, as it is when they are added one by one.
     pub grows_from_integers: bool,
     table: Option<Members>,
 }
@@ -207,8 +207,7 @@ impl Builder {
         push_item(&mut self.items, name);
         self.longest = self.longest.max(name.len());
         self.holds_text = self.holds_text || parse_integer(name).is_none();
-        let skips_records = self.grows_from_integers && !self.holds_text;
-        if !self.fits_integers() && (skips_records || !self.fits_records()) {
+        if !self.fits_integers() && !self.fits_records() {
             self.table = Some(table_of(items(&self.items).map(Name::Stored)));
         }
     }
@@ -224,6 +223,8 @@ impl Builder {
             values.sort_unstable();
             let body = integers::encode(&values);
             slot.put_packed(Kind::Set, true, None, body.len()).copy_from_slice(&body);
+        } else if self.grows_from_integers && !self.holds_text {
+            slot.put_object(Kind::Set, None, table_of(items(&self.items).map(Name::Stored)));
         } else {
             packed::put(slot, Kind::Set, items(&self.items).map(Member::named));
         }

@@ -164,14 +164,14 @@ impl Registry {
     #[inline(always)]
     fn find_top_level(&self, name: &[u8]) -> Option<&'static Command> {
         let digest = Digest::of(name);
-        let is_it = |place: &&Place| {
-            place.digest == digest && (name.len() <= 8 || name.eq_ignore_ascii_case(&place.name))
-        };
-        digest
-            .probes()
-            .map_while(|slot| self.by_name[slot].as_ref())
-            .find(is_it)
-            .map(|place| place.command)
+        for slot in digest.probes() {
+            let place = self.by_name[slot].as_ref()?;
+            if place.digest == digest && (name.len() <= 8 || name.eq_ignore_ascii_case(&place.name))
+            {
+                return Some(place.command);
+            }
+        }
+        None
     }
 }
 

@@ -186,6 +186,14 @@ impl Database {
         self.table.prefetch(&self.heap, key_hash, stage);
     }
 
+    /// The step before [`Stage::Bucket`], which only a very large or a divided table needs.
+    #[inline(always)]
+    pub fn prefetch_segments(&self, key_hashes: impl Iterator<Item = u64>) {
+        if self.table.has_many_segments() {
+            key_hashes.for_each(|hash| self.table.prefetch_segment(hash));
+        }
+    }
+
     /// Starts loading the value of a key that has itself been prefetched. Returns it if it is an
     /// object, for [`Object::prefetch`] to go on from.
     #[inline]

@@ -178,7 +178,7 @@ fn put(
     deadline: Option<Millis>,
     change: Change,
 ) {
-    let stored = keys.write(key, |slot| {
+    let stored = keys.write(key, #[inline(always)] |slot| {
         let kept = if lifetime == Lifetime::Keep { slot.deadline() } else { deadline };
         store_argument(slot, args, value, kept);
         Ok(change)

@@ -18,6 +18,7 @@ impl Keyspace {
     pub(in crate::engine) fn prefetch_start(&self, calls: &[Call]) {
         if calls.len() > 1 {
             let first = |groups| calls.iter().take(groups * GROUP);
+            self.database().prefetch_segments(first(3).map(|call| call.key_hash));
             first(2).for_each(|call| self.prefetch_key(call, Stage::Bucket));
             first(1).for_each(|call| self.prefetch_key(call, Stage::Record));
         }
@@ -37,6 +38,7 @@ impl Keyspace {
             let rest = calls.get(number * GROUP..).unwrap_or_default();
             rest[..rest.len().min(GROUP)].iter()
         };
+        self.database().prefetch_segments(group(3).map(|call| call.key_hash));
         let mut objects = [None; GROUP];
         let mut found = 0;
         for call in group(0).filter(|call| call.member_index != 0) {

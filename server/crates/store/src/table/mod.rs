@@ -21,7 +21,7 @@ use segment::{Moving, Segment};
 use triomphe::Arc;
 pub use walk::Cursor;
 
-use crate::prefetch::Stage;
+use crate::prefetch::{Stage, prefetch};
 use crate::relocation::Mover;
 use crate::{Key, Millis};
 
@@ -29,6 +29,9 @@ pub type Handle = u64;
 
 /// The longest prefix. With a home's 16 bits, 39 bits of a position matter.
 const MAX_DEPTH: u32 = 23;
+
+/// The headers of so many segments stay in a core's own cache.
+const CACHED_SEGMENTS: usize = 2048;
 
 /// The segments with nothing due that one call of a sweep passes.
 const SWEEP_STRIDE: usize = 256;
@@ -187,6 +190,18 @@ impl<R: Records> Table<R> {
         let position = self.position(hash);
         let (index, segment) = self.segment_at(position);
         Some(Place::new(index, segment.find(position, Fingerprint::new::<R>(hash), accept)?))
+    }
+
+    /// Whether finding a key's segment is itself likely to miss the cache.
+    #[inline]
+    pub fn has_many_segments(&self) -> bool {
+        self.segments.len() > CACHED_SEGMENTS
+    }
+
+    /// For such a table, the step before [`Stage::Bucket`].
+    #[inline(always)]
+    pub fn prefetch_segment(&self, hash: u64) {
+        prefetch(self.segment_at(self.position(hash)).1);
     }
 
     #[inline(always)]

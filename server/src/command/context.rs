@@ -6,7 +6,7 @@ use std::time::Duration;
 use resp::{Progress, Reply, Requests};
 use store::{Kind, Millis};
 
-use super::{Args, Outcome};
+use super::{Args, Leeway, Outcome};
 use crate::config::Config;
 use crate::engine::{Client, Engine, Host, Keyspace, Origin, Rewrite, Targets};
 use crate::mail::ClientKey;
@@ -23,8 +23,7 @@ pub struct Context<'a> {
     pub rng: &'a mut fastrand::Rng,
     /// Fixed for the whole of a command, transaction or script.
     pub now: Millis,
-    /// False where everything must run to completion, as in a transaction or script.
-    pub may_wait: bool,
+    pub leeway: Leeway,
     pub in_script: bool,
     /// Whether access control lets the command read keys that its request does not name.
     pub may_read_any_key: bool,
@@ -35,7 +34,7 @@ impl Context<'_> {
     /// Makes the client wait instead of replying. The command runs again when one of the keys may
     /// have something for it. Where it may not wait, it times out at once.
     pub fn block(&mut self, block: Block) {
-        match self.may_wait {
+        match self.leeway.may_wait() {
             true => self.wait = Some(Box::new(Wait::Block(block))),
             false => (block.on_timeout)(self.reply),
         }
@@ -49,7 +48,7 @@ impl Context<'_> {
     /// Lets `job` produce the reply, in slices between other clients' commands.
     pub fn run_in_slices(&mut self, mut job: impl Job + 'static) {
         while job.step(self.keys, self.reply) == Progress::More {
-            if self.may_wait {
+            if self.leeway.may_wait() {
                 self.wait = Some(Box::new(Wait::Job(Box::new(job))));
                 break;
             }

@@ -28,6 +28,8 @@ impl Error {
     pub const LOADING: Self = Self::new("LOADING Redis is loading the dataset in memory");
     pub const OUT_OF_MEMORY: Self =
         Self::new("OOM command not allowed when used memory > 'maxmemory'.");
+    /// No client sees this: see [`super::Leeway::allow`].
+    pub const TAKES_LONG: Self = Self::new("ELSEWHERE");
 
     /// `text` begins with the error code.
     pub const fn new(text: &'static str) -> Self {

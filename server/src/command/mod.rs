@@ -6,6 +6,7 @@ mod declaration;
 mod error;
 pub mod float;
 mod key_spec;
+mod leeway;
 mod registry;
 pub mod syntax;
 
@@ -14,6 +15,7 @@ pub use context::{Block, Condition, Context, Control, Errand, Finish, Job, Wait}
 pub use declaration::{Category, Channels, Command, Docs, Family, Flags, Handler};
 pub use error::{Error, Outcome};
 pub use key_spec::{Extent, KeyFlags, KeySpec, Start};
+pub use leeway::Leeway;
 pub use registry::Registry;
 
 /// What a file of commands needs.
@@ -24,8 +26,8 @@ pub mod prelude {
     pub use super::declaration::flags::*;
     pub use super::key_spec::flags::*;
     pub use super::{
-        Args, Block, Category, Command, Context, Control, Error, Family, KeySpec, Outcome, Word,
-        integer,
+        Args, Block, Category, Command, Context, Control, Error, Family, KeySpec, Leeway, Outcome,
+        Word, integer,
     };
     pub use crate::engine::{Change, Class};
 

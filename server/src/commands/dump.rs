@@ -13,8 +13,8 @@ use crate::config::Config;
 use crate::engine::Keyspace;
 
 const FIRST_OPTION: usize = 4;
-/// A value of more bytes is encoded or decoded on another thread.
-const LONG_VALUE: usize = 64 << 10;
+/// The bytes of a value that are encoded or decoded in a step of [`Leeway`].
+const BYTES_PER_STEP: usize = 16;
 
 pub(super) const EXPANDS_TOO_FAR: &str = "ERR The payload expands to too much data";
 
@@ -65,10 +65,7 @@ fn dump(cx: &mut Context<'_>) -> Outcome {
         cx.reply.null();
         return Ok(());
     };
-    if entry.footprint() > LONG_VALUE && cx.may_wait {
-        cx.continues_elsewhere();
-        return Ok(());
-    }
+    cx.leeway.allow(entry.footprint() / BYTES_PER_STEP)?;
     let payload = payload::write_value(Vec::new(), entry, cx.config.rdbcompression);
     let payload = payload.map_err(|error| format!("ERR {error}"))?;
     if payload.len() <= CHUNK_SIZE {
@@ -128,9 +125,7 @@ fn restore(cx: &mut Context<'_>) -> Outcome {
         // As in Redis, a sum that overflows lies in the past.
         ttl => Some(ttl.wrapping_add(base).max(1) as Millis),
     };
-    if args.size() > LONG_VALUE && cx.continues_elsewhere() {
-        return Ok(());
-    }
+    cx.leeway.allow(args.size() / BYTES_PER_STEP)?;
     let value = payload::read_value(args.at(3), forms(cx.config), limits(cx.config, cx.keys));
     let mut value = value.map_err(|why| match why {
         Rejection::LongString => Error::STRING_TOO_LONG,

@@ -3,7 +3,7 @@
 use super::scan::{self, ScanOptions};
 use super::strings;
 use crate::command::prelude::*;
-use crate::engine::{Keyspace, Listing};
+use crate::engine::{Filter, Keyspace, Listing};
 
 const SUMMED: &[&str] = &["request_policy:multi_shard", "response_policy:agg_sum"];
 const SAME_OBJECT: Error = Error::new("ERR source and destination objects are the same");
@@ -192,18 +192,19 @@ fn move_key(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn keys(cx: &mut Context<'_>) -> Outcome {
-    let listing = Listing::start(cx.keys, cx.args.at(1));
+    let listing = Listing::start(cx.keys, Filter::new(cx.args.at(1), None), None);
     cx.run_in_slices(listing);
     Ok(())
 }
 
 fn scan(cx: &mut Context<'_>) -> Outcome {
     let (cursor, options) = (scan::cursor(cx.args.at(1))?, ScanOptions::parse(cx.args, 2, None)?);
-    let has_type = |entry: Entry<'_>| {
-        options
-            .type_name
-            .is_none_or(|name| name.eq_ignore_ascii_case(entry.kind().name().as_bytes()))
-    };
+    if cx.leeway.is_exceeded_by(options.count.min(cx.keys.database().len())) {
+        let filter = Filter::new(options.pattern.unwrap_or(b"*"), options.type_name);
+        let listing = Listing::start(cx.keys, filter, Some((cursor, options.count)));
+        cx.run_in_slices(listing);
+        return Ok(());
+    }
     let mut expired = Vec::new();
     scan::reply(cx.reply, |reply| {
         let mut items = 0;
@@ -211,7 +212,7 @@ fn scan(cx: &mut Context<'_>) -> Outcome {
             if !options.matches(entry.key()) {
             } else if cx.keys.is_expired(entry) {
                 expired.push(entry.key().to_vec());
-            } else if has_type(entry) {
+            } else if options.type_name.is_none_or(|name| entry.kind().is_named(name)) {
                 reply.bulk(entry.key());
                 items += 1;
             }
@@ -226,7 +227,7 @@ fn scan(cx: &mut Context<'_>) -> Outcome {
 /// not passed on as one transaction unless the command is part of one.
 fn is_live(cx: &mut Context<'_>, name: &[u8]) -> bool {
     let is_live = cx.keys.peek(Key::new(name)).is_some();
-    if cx.may_wait {
+    if cx.leeway.may_wait() {
         cx.keys.effects.end_step();
     }
     is_live

@@ -171,7 +171,7 @@ fn migrate(cx: &mut Context<'_>) -> Outcome {
             report.error.map_or(removed, Err)
         })
     };
-    match cx.may_wait {
+    match cx.leeway.may_wait() {
         true => cx.run_errand(Errand { work: Box::new(work), is_remote: true }),
         false => work()(cx, true)?,
     }

@@ -13,7 +13,7 @@ pub fn cursor(text: &[u8]) -> Outcome<u64> {
 
 pub struct ScanOptions<'a> {
     pub count: usize,
-    pattern: Option<&'a [u8]>,
+    pub pattern: Option<&'a [u8]>,
     pub type_name: Option<&'a [u8]>,
     pub no_values: bool,
 }

@@ -20,7 +20,7 @@ pub(super) const NEVER: Ticks = Ticks::MAX / 2;
 pub(super) struct Notable {
     pub ticks: Ticks,
     pub reply_bytes: usize,
-    /// It ran in slices, and held up no other client.
+    /// It ran in slices or on another thread, and held up no other client.
     pub is_sliced: bool,
 }
 

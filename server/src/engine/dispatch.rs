@@ -3,7 +3,7 @@
 use resp::Reply;
 
 use super::{Engine, Host, Modes};
-use crate::command::{Args, Control, Flags, Handler, Outcome, Wait};
+use crate::command::{Args, Control, Flags, Handler, Leeway, Outcome, Wait};
 use crate::mail::{Action, ClientKey, RETAINED_BYTES};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ impl Engine {
                 self.executor.begin(client.database);
                 let reply = &mut self.outboxes[client.io_loop].reply;
                 reply.set_protocol(client.protocol);
-                let wait = self.executor.call(handler, args, reply, true);
+                let wait = self.executor.call(handler, args, reply, Leeway::Full);
                 self.executor.end();
                 self.after_call(key, args, Origin::Client);
                 wait
@@ -173,7 +173,7 @@ impl Engine {
         self.executor.keyspace.select(self.clients[key].database as usize);
         match args.command().handler.expect("the caller checked the request") {
             Handler::Data(handler) => {
-                self.executor.call(handler, args, reply, false);
+                self.executor.call(handler, args, reply, Leeway::None);
                 self.after_call(key, args, origin);
             }
             Handler::Control(handler) => {

@@ -19,6 +19,11 @@ impl Rewrite {
         Self { enabled: true, ..Self::default() }
     }
 
+    /// Has long effects pass to the streams by reference.
+    pub(super) fn share(&mut self) {
+        std::mem::take(&mut self.encoded).hand_over(&mut self.encoded);
+    }
+
     /// Whether anything consumes effects. Check it before collecting data only for them.
     #[inline]
     pub fn is_wanted(&self) -> bool {

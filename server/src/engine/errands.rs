@@ -4,24 +4,29 @@
 //! keys must not change meanwhile: writes that name them wait. If one changes all the same, by
 //! expiry or by a script that did not declare it, the command is told so.
 
-use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
 
 use ahash::HashMap;
 use resp::{Reply, Requests};
 use store::Key;
 
 use super::keyspace::Version;
+use super::workers::{Worker, Workers};
 use super::{Engine, Host, Modes, Origin};
-use crate::command::{Args, Context, Errand, Finish, Flags};
+use crate::command::{Args, Context, Errand, Finish, Flags, KeyFlags, Leeway};
 use crate::mail::{Call, ClientKey};
 use crate::persistence::Round;
 use crate::process::threads;
 
+/// So many errands compute at once even on few cores, so that a long one does not hold up all others.
+const LEAST_ROOM: usize = 4;
+
 enum Phase {
     /// With the round of the log that must pass first.
     Queued(Errand, Round),
-    Running(Receiver<Finish>),
-    Done(Finish),
+    Running(Worker),
+    /// With the time that its work took.
+    Done(Finish, Duration),
 }
 
 struct Underway {
@@ -40,6 +45,7 @@ struct Underway {
 #[derive(Default)]
 pub(super) struct Errands {
     underway: Vec<Underway>,
+    workers: Workers,
     /// By key hash: how many errands hold it.
     locked: HashMap<u64, usize>,
     /// Writers that wait for a lock.
@@ -54,7 +60,19 @@ impl Errands {
 
     pub fn forget(&mut self, key: ClientKey) {
         self.parked.retain(|&other| other != key);
-        self.underway.iter_mut().for_each(|it| _ = it.client.take_if(|client| *client == key));
+        for underway in self.underway.iter_mut().filter(|it| it.client == Some(key)) {
+            underway.client = None;
+            let is_pointless = !underway.writes && !underway.is_remote;
+            if let Some(queued) =
+                underway.phase.take_if(|it| is_pointless && matches!(it, Phase::Queued(..)))
+            {
+                let give_up: Finish = Box::new(move |cx, _| {
+                    cx.keys.discard(queued);
+                    Ok(())
+                });
+                underway.phase = Some(Phase::Done(give_up, Duration::ZERO));
+            }
+        }
     }
 
     /// Whether this request could change a locked key.
@@ -73,10 +91,10 @@ impl Engine {
     pub(super) fn begin_errand(&mut self, key: ClientKey, args: Args<'_>, errand: Errand) {
         let (client, keyspace) = (&self.clients[key], &mut self.executor.keyspace);
         let (database, is_remote) = (client.database as usize, errand.is_remote);
-        let writes = args.command().flags.contains(Flags::WRITE);
+        let mut keys = args.command().find_keys(*args).unwrap_or_default();
+        let writes = keys.iter().any(|(_, flags)| !flags.contains(KeyFlags::RO));
         // A caching client must not get a key's invalidation before the reply that it is about.
-        let locks = writes || client.modes.contains(Modes::TRACKING);
-        let keys = args.command().find_keys(*args).filter(|_| locks).unwrap_or_default();
+        keys.retain(|_| writes || client.modes.contains(Modes::TRACKING));
         let lock = |(index, _)| {
             let name: Key<'_> = args.key(index);
             *self.errands.locked.entry(name.hash).or_default() += 1;
@@ -110,15 +128,19 @@ impl Engine {
                 {
                     self.start_errand(errand, host)
                 }
-                Phase::Running(outcome) => {
-                    outcome.try_recv().map_or(Phase::Running(outcome), Phase::Done)
-                }
+                Phase::Running(worker) => match worker.result() {
+                    Some((finish, took)) => {
+                        self.errands.workers.take_back(worker);
+                        Phase::Done(finish, took)
+                    }
+                    None => Phase::Running(worker),
+                },
                 phase => phase,
             };
             match phase {
-                Phase::Done(finish) if !must_wait => {
+                Phase::Done(finish, took) if !must_wait => {
                     let underway = self.errands.underway.remove(index);
-                    self.finish_errand(underway, finish);
+                    self.finish_errand(underway, finish, took);
                 }
                 phase => {
                     self.errands.underway[index].phase = Some(phase);
@@ -131,21 +153,18 @@ impl Engine {
     fn has_room_for(&self, errand: &Errand) -> bool {
         let computes =
             |it: &&Underway| !it.is_remote && matches!(it.phase, Some(Phase::Running(_)));
-        errand.is_remote
-            || self.errands.underway.iter().filter(computes).count() < threads::spare_cores()
+        let room = threads::spare_cores().max(LEAST_ROOM);
+        errand.is_remote || self.errands.underway.iter().filter(computes).count() < room
     }
 
-    fn start_errand(&self, Errand { work, .. }: Errand, host: &dyn Host) -> Phase {
-        let ((report, outcome), main) = (channel(), host.shared().waker.clone());
-        let started = threads::spawn("errand", &self.executor.config.bio_cpulist, move || {
-            let _ = report.send(work());
-            main.wake();
-        });
-        match started {
-            Ok(_) => Phase::Running(outcome),
-            Err(error) => Phase::Done(Box::new(move |_, _| {
-                Err(format!("ERR Cannot start a thread: {error}").into())
-            })),
+    fn start_errand(&mut self, Errand { work, .. }: Errand, host: &dyn Host) -> Phase {
+        let (cpus, main) = (&self.executor.config.bio_cpulist, &host.shared().waker);
+        match self.errands.workers.assign(work, cpus, main) {
+            Ok(worker) => Phase::Running(worker),
+            Err(error) => {
+                let error = format!("ERR Cannot start a thread: {error}");
+                Phase::Done(Box::new(move |_, _| Err(error.into())), Duration::ZERO)
+            }
         }
     }
 
@@ -153,6 +172,7 @@ impl Engine {
         &mut self,
         Underway { client, request, call, database, writes, locks, .. }: Underway,
         finish: Finish,
+        took: Duration,
     ) {
         let (outer, args) = (self.act_for(client), Args::new(request.get(0), &call));
         self.executor.begin(database as u32);
@@ -182,8 +202,11 @@ impl Engine {
             reply.set_protocol(self.clients[key].protocol);
             reply
         });
-        self.executor.call(finish, args, reply, false);
+        let clock = &self.executor.clock;
+        let started = clock.ticks().saturating_sub(clock.ticks_in(took));
+        self.executor.call_since(started, finish, args, reply, Leeway::None);
         self.executor.end();
+        self.executor.notable.iter_mut().for_each(|notable| notable.is_sliced = true);
         self.announce_changes(client);
         if let Some(key) = client {
             self.record_if_notable(key, args, Origin::Client);

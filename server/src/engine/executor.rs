@@ -6,7 +6,7 @@ use super::defrag::Defrag;
 use super::diagnosis::{NEVER, Notable};
 use super::eviction::Eviction;
 use super::{Clock, Keyspace, Rewrite, Stats, Ticks};
-use crate::command::{Args, Command, Context, Outcome, Registry, Wait};
+use crate::command::{Args, Command, Context, Error, Leeway, Outcome, Registry, Wait};
 use crate::config::Config;
 
 pub struct Executor {
@@ -64,9 +64,22 @@ impl Executor {
         handler: impl FnOnce(&mut Context<'_>) -> Outcome,
         args: Args<'_>,
         reply: &mut Reply,
-        may_wait: bool,
+        leeway: Leeway,
     ) -> Option<Box<Wait>> {
-        let (start, writes) = ((reply.mark(), self.clock.ticks()), self.keyspace.writes());
+        self.call_since(self.clock.ticks(), handler, args, reply, leeway)
+    }
+
+    /// For a command whose work began at `started`.
+    #[inline(always)]
+    pub(super) fn call_since(
+        &mut self,
+        started: Ticks,
+        handler: impl FnOnce(&mut Context<'_>) -> Outcome,
+        args: Args<'_>,
+        reply: &mut Reply,
+        leeway: Leeway,
+    ) -> Option<Box<Wait>> {
+        let (start, writes) = ((reply.mark(), started), self.keyspace.writes());
         self.rewrite.enabled = self.keyspace.effects.is_enabled();
         let mut context = Context {
             args,
@@ -76,12 +89,16 @@ impl Executor {
             effects: &mut self.rewrite,
             config: &self.config,
             rng: &mut self.rng,
-            may_wait,
+            leeway,
             in_script: self.in_script,
             may_read_any_key: self.may_read_any_key,
             wait: None,
         };
         let outcome = handler(&mut context);
+        if outcome.as_ref().is_err_and(|error| *error == Error::TAKES_LONG) {
+            context.reply.rewind(start.0);
+            context.continue_elsewhere();
+        }
         let wait = context.wait;
         if self.rewrite.enabled {
             if args.command().key_specs.is_empty() {

@@ -37,6 +37,7 @@ mod stats;
 mod tracking;
 mod transaction;
 mod waits;
+mod workers;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -58,7 +59,7 @@ pub use effects::{Effects, Rewrite, Targets};
 use errands::Errands;
 pub use executor::Executor;
 use holding::Holding;
-pub use keyspace::{AccessClock, Change, Class, Keyspace, Listing, Subkeys};
+pub use keyspace::{AccessClock, Change, Class, Filter, Keyspace, Listing, Subkeys};
 use loading::{LoadCounts, Loading};
 use pause::Pause;
 pub use pubsub::{PubSub, Topic};

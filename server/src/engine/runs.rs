@@ -6,7 +6,7 @@ use super::checks::check_form;
 use super::clients::Backlog;
 use super::eviction::Room;
 use super::{Engine, Host, Origin, Ticks};
-use crate::command::{Args, Command, Flags, Handler, Wait};
+use crate::command::{Args, Command, Flags, Handler, Leeway, Wait};
 use crate::mail::{Action, ClientKey, HIGH_WATER_MARK, Work};
 
 /// What a stretch of plain requests came to.
@@ -221,7 +221,7 @@ impl Engine {
             }
             executor.keyspace.prefetch_ahead(&work.calls, index);
             executor.begin(client.database);
-            let wait = executor.call(handler, Args::new(request, call), reply, true);
+            let wait = executor.call(handler, Args::new(request, call), reply, Leeway::Full);
             executor.end();
             client.last_command = call.command;
             stretch.count += 1;

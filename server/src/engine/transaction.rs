@@ -9,7 +9,7 @@ use store::Key;
 use super::client_limit::cost_of_name;
 use super::keyspace::Version;
 use super::{Engine, Host, Modes, Origin};
-use crate::command::{Args, Error, Flags, Handler, Outcome};
+use crate::command::{Args, Error, Flags, Handler, Leeway, Outcome};
 use crate::mail::{ClientKey, Work};
 
 /// What a queue can address, whatever `client-query-buffer-limit` allows.
@@ -113,7 +113,9 @@ impl Engine {
             executor.keyspace.prefetch_ahead(&work.calls, index);
             let args = Args::new(work.requests.get(index), &work.calls[index]);
             match args.command().handler {
-                Some(Handler::Data(handler)) => _ = executor.call(handler, args, reply, false),
+                Some(Handler::Data(handler)) => {
+                    _ = executor.call(handler, args, reply, Leeway::None)
+                }
                 // MULTI has taken no time, and EXEC that of them all.
                 _ => executor.count_call(args.command(), executor.clock.ticks() - started, || 0),
             }

@@ -10,7 +10,7 @@ use store::Key;
 use super::diagnosis::Notable;
 use super::keyspace::Ticket;
 use super::{Engine, Modes, Origin, Ticks};
-use crate::command::{Args, Block, Condition, Error, Flags, Handler, Job, Wait};
+use crate::command::{Args, Block, Condition, Error, Flags, Handler, Job, Leeway, Wait};
 use crate::mail::{Action, Call, ClientKey};
 
 pub(super) struct Blocked {
@@ -196,7 +196,7 @@ impl Engine {
         let reply = &mut self.outboxes[client.io_loop].reply;
         reply.set_protocol(client.protocol);
         self.executor.keyspace.set_marks_use(!client.modes.contains(Modes::NO_TOUCH));
-        let wait = self.executor.call(handler, args, reply, true);
+        let wait = self.executor.call(handler, args, reply, Leeway::MayBlock);
         self.executor.keyspace.set_marks_use(true);
         self.executor.end();
         self.announce_changes(Some(key));

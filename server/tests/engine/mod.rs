@@ -1,5 +1,6 @@
 //! The engine as a state machine, under a clock that the tests move.
 
+mod errands;
 mod rig;
 
 use std::collections::BTreeSet;
@@ -8,8 +9,7 @@ use std::time::Duration;
 use resp::{Limits, Parser, Progress, Reply, Requests};
 use rig::Rig;
 use ringkv_server::command::{Job, syntax};
-use ringkv_server::engine::Listing;
-use ringkv_server::engine::Targets;
+use ringkv_server::engine::{Filter, Listing, Targets};
 
 const START: Duration = Duration::from_secs(1_800_000_000);
 
@@ -161,7 +161,8 @@ fn a_sliced_listing_is_exact_at_its_end_whatever_is_written_meanwhile() {
         };
         (0..12_000).for_each(|_| write(&mut rig));
 
-        let mut listing = Listing::start(&mut rig.engine.executor.keyspace, b"k*[^7]");
+        let mut listing =
+            Listing::start(&mut rig.engine.executor.keyspace, Filter::new(b"k*[^7]", None), None);
         let (mut reply, mut steps) = (Reply::default(), 0);
         while listing.step(&mut rig.engine.executor.keyspace, &mut reply) == Progress::More {
             steps += 1;

@@ -53,6 +53,11 @@ impl Kind {
         Self::Bloom,
     ];
 
+    #[inline]
+    pub fn is_named(self, name: &[u8]) -> bool {
+        name.eq_ignore_ascii_case(self.name().as_bytes())
+    }
+
     /// The name that TYPE gives.
     pub fn name(self) -> &'static str {
         match self {

@@ -134,6 +134,12 @@ impl<'a> Entry<'a> {
         Heap::rounded(self.block.layout.end) + self.object().map_or(0, |object| object.footprint())
     }
 
+    /// Whether both have the very same large value, or neither has one. A write ends that.
+    pub fn shares_object_with(&self, other: Entry<'_>) -> bool {
+        let address = |entry: &Entry<'_>| entry.object().map(|object| Arc::as_ptr(object).addr());
+        address(self) == address(&other)
+    }
+
     #[inline]
     pub(crate) fn object(&self) -> Option<&'a Arc<dyn Object>> {
         Some(self.objects.get(self.block.object_index()?))

@@ -100,6 +100,7 @@ fn arring(cx: &mut Context<'_>) -> Outcome {
         let (mut cursor, end) = (array.cursor(), array.end());
         // The ring shrinks, or it grows after having wrapped around.
         if size < end || (size > end && (1..end).contains(&cursor)) {
+            cx.leeway.allow(array.totals().elements.min(size as usize))?;
             cursor = array::gather(slot, newest(array, size))?;
         }
         let items = cx.args.tail(3).iter().map(|value| {

@@ -39,6 +39,8 @@ fn bitop(cx: &mut Context<'_>) -> Outcome {
     let sources = (cx.keys.read_all(cx.args.keys(3)).into_iter())
         .map(|entry| entry.map_or(Ok(Text::EMPTY), string::read))
         .collect::<Result<Vec<_>, _>>()?;
+    let longest = sources.iter().map(|text| text.len()).max().unwrap_or(0);
+    cx.leeway.allow(longest * (sources.len() + 1) / Leeway::BYTES_PER_STEP)?;
     let result = bitmap::combine(operator, &sources);
     cx.reply.count(result.len());
     cx.keys.write(cx.args.key(2), |slot| {

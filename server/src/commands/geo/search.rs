@@ -88,7 +88,9 @@ fn search(cx: &mut Context<'_>, dialect: Dialect, may_store: bool) -> Outcome {
     let source = read(cx.keys, cx.args.key(dialect.source(may_store)))?;
     let query = Query::parse(cx.args, dialect, may_store, source)?;
     let (mut hits, unit) = match query.centre.zip(query.shape) {
-        Some((centre, shape)) => (find(source, &Area::new(centre, shape), &query), shape.unit),
+        Some((centre, shape)) => {
+            (find(source, &Area::new(centre, shape), &query, cx.leeway)?, shape.unit)
+        }
         None => (Vec::new(), 1.0),
     };
     arrange(&mut hits, &query);
@@ -107,22 +109,29 @@ fn search(cx: &mut Context<'_>, dialect: Dialect, may_store: bool) -> Outcome {
     members.store(cx, cx.args.key(destination), change)
 }
 
-fn find<'a>(source: SortedSet<'a>, area: &Area, query: &Query) -> Vec<Hit<'a>> {
+fn find<'a>(
+    source: SortedSet<'a>,
+    area: &Area,
+    query: &Query,
+    leeway: Leeway,
+) -> Outcome<Vec<Hit<'a>>> {
     let enough = query.count.filter(|_| query.any);
-    let mut hits = Vec::new();
+    let (mut hits, mut examined) = (Vec::new(), 0);
     for scores in area.cells().map(|cell| cell.scores()) {
         let ranks =
             source.ranks_between(Boundary::before(scores.start), Boundary::before(scores.end));
         for member in source.range(ranks, Order::Ascending) {
+            examined += 1;
+            leeway.allow(examined)?;
             if let Some(metres) = area.distance_inside(Point::from_score(member.score)) {
                 hits.push(Hit { member, metres, serial: hits.len() });
                 if Some(hits.len()) == enough {
-                    return hits;
+                    return Ok(hits);
                 }
             }
         }
     }
-    hits
+    Ok(hits)
 }
 
 /// Sorts only as many as are wanted. A count without an order means the nearest.

@@ -133,6 +133,9 @@ fn hscan(cx: &mut Context<'_>) -> Outcome {
     let cursor = scan::cursor(cx.args.at(2))?;
     let (entry, hash) = read(cx.keys, cx.args)?;
     let options = entry.map(|_| ScanOptions::parse(cx.args, 3, Some(Kind::Hash))).transpose()?;
+    if entry.is_some_and(|entry| entry.is_object()) {
+        cx.leeway.allow(options.as_ref().map_or(0, |options| options.count))?;
+    }
     scan::reply(cx.reply, |reply| {
         let Some(options) = options else { return (0, 0) };
         let mut fields = 0;

@@ -2,7 +2,7 @@
 
 use store::list::{self, End};
 
-use super::read::{SEEK, directed_count, or_unlimited};
+use super::read::{SEEK, allow_search, directed_count, or_unlimited};
 use super::{change, element, limit, rank};
 use crate::command::prelude::*;
 use crate::commands::ranks;
@@ -53,7 +53,9 @@ fn linsert(cx: &mut Context<'_>) -> Outcome {
     let mut answer = 0;
     cx.keys.write(cx.args.key(1), |slot| {
         let Some(list) = list::peek(slot)? else { return Ok(Change::NONE) };
-        let Some(pivot) = list.find(element(cx.args, 3), End::Front, usize::MAX).next() else {
+        let pivot = element(cx.args, 3);
+        allow_search(cx.leeway, list, pivot, (End::Front, usize::MAX), 1)?;
+        let Some(pivot) = list.find(pivot, End::Front, usize::MAX).next() else {
             answer = -1;
             return Ok(Change::NONE);
         };
@@ -69,7 +71,8 @@ fn lrem(cx: &mut Context<'_>) -> Outcome {
     let ((from, most), unwanted) = (directed_count(cx.args, 2)?, element(cx.args, 3));
     cx.keys.write(cx.args.key(1), |slot| {
         let removed = match list::peek(slot)? {
-            Some(_) => {
+            Some(list) => {
+                allow_search(cx.leeway, list, unwanted, (from, usize::MAX), or_unlimited(most))?;
                 list::remove_equal(slot, unwanted, from, or_unlimited(most), limit(cx.config))
             }
             None => 0,

@@ -62,7 +62,7 @@ fn move_or_wait(cx: &mut Context<'_>, ends: [End; 2], plain: &str) -> Outcome {
             effect.bulk(plain);
             (1..last).for_each(|index| effect.argument(*args, index));
         });
-    } else if cx.may_wait {
+    } else if cx.leeway.may_wait() {
         cx.block(Block::new(1..2, Kind::List, timeout));
     } else {
         // Unlike a timeout, which is a null array.

@@ -1,6 +1,6 @@
 //! Reading and searching a list.
 
-use store::list::{self, End, List};
+use store::list::{self, Element, End, List};
 
 use super::{element, rank, reply_element, reply_elements};
 use crate::command::prelude::*;
@@ -52,6 +52,25 @@ pub fn or_unlimited(count: usize) -> usize {
     if count == 0 { usize::MAX } else { count }
 }
 
+/// A search that ends near its start stays here, however long the list. This one would look at
+/// up to `reach` elements for `matches` of them.
+#[inline]
+pub fn allow_search(
+    leeway: Leeway,
+    list: List<'_>,
+    wanted: Element<'_>,
+    (from, reach): (End, usize),
+    matches: usize,
+) -> Outcome {
+    const ELEMENTS_PER_STEP: usize = 8;
+    const NEAR: usize = Leeway::STEPS * ELEMENTS_PER_STEP;
+    leeway.allow(reach.min(list.len()) / ELEMENTS_PER_STEP).or_else(|error| {
+        let ends_near =
+            matches <= Leeway::STEPS && list.find(wanted, from, NEAR).nth(matches - 1).is_some();
+        if ends_near { Ok(()) } else { Err(error) }
+    })
+}
+
 fn llen(cx: &mut Context<'_>) -> Outcome {
     cx.reply.count(read(cx.keys, cx.args.key(1))?.map_or(0, |list| list.len()));
     Ok(())
@@ -101,7 +120,10 @@ fn lpos(cx: &mut Context<'_>) -> Outcome {
         }
     }
     let list = read(cx.keys, args.key(1))?;
-    let found = list.map(|list| list.find(element(args, 2), from, or_unlimited(searched)));
+    let (wanted, reach) = (element(args, 2), or_unlimited(searched));
+    let matches = count.map_or(1, or_unlimited).saturating_add(skipped);
+    list.map_or(Ok(()), |list| allow_search(cx.leeway, list, wanted, (from, reach), matches))?;
+    let found = list.map(|list| list.find(wanted, from, reach));
     let mut found = found.into_iter().flatten().skip(skipped);
     if let Some(count) = count {
         let start = cx.reply.mark();

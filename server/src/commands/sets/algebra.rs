@@ -12,8 +12,6 @@ use crate::command::prelude::*;
 use crate::commands::destination::store_result;
 use crate::engine::Keyspace;
 
-/// The most member lookups that a read makes on the main thread.
-const WORK_AT_ONCE: usize = 4096;
 /// The steps of a combination in one slice of a stream.
 const STEPS_PER_SLICE: usize = 128;
 /// Up to this many keys are compared with each other to find repeats.
@@ -90,6 +88,10 @@ impl<'a> Sources<'a> {
         Ok(Self { entries, sets })
     }
 
+    fn work(&self, operation: Operation) -> usize {
+        operation.work(self.sets.iter().map(|set| set.len()))
+    }
+
     /// Has `finish` work on frozen copies in slices, if the operation is too much for one go.
     fn defer_if_large(
         &self,
@@ -97,7 +99,7 @@ impl<'a> Sources<'a> {
         operation: Operation,
         mut finish: impl FnMut(&mut Combination<Frozen>, &mut Reply) -> Progress + Send + 'static,
     ) -> Outcome<bool> {
-        if operation.work(&self.sets) <= WORK_AT_ONCE {
+        if self.work(operation) <= Leeway::STEPS {
             return Ok(false);
         }
         // Only packed sets are copied. The members that are found are weighed once they all are.
@@ -164,6 +166,7 @@ fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
 
 fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Outcome {
     let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len(), operation)?;
+    cx.leeway.allow(sources.work(operation))?;
     let mut result = Builder::new(limits(cx.config));
     result.grows_from_integers = !matches!(operation, Operation::Intersection);
     Combination::new(operation, sources.sets).for_each(|name| result.push(name));

@@ -104,6 +104,7 @@ fn spop(cx: &mut Context<'_>) -> Outcome {
             None => {}
         }
         let (count, mut popped) = (count.unwrap_or(1).min(len), Vec::new());
+        cx.leeway.allow_edits(count, len)?;
         for _ in 0..count {
             set::pop(slot, cx.rng, |name| {
                 cx.reply.bulk(name);

@@ -61,7 +61,12 @@ fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
     if needs_fixed_order && !options.sorts {
         (options.sorts, options.alpha, options.by) = (true, true, None);
     }
-    let elements = entry.map_or(Ok(Texts::default()), |entry| gather(entry, &options))?;
+    // Keys that only a pattern names cannot be frozen ahead.
+    let leeway = match options.by.iter().chain(&options.gets).any(Pattern::names_keys) {
+        true => Leeway::None,
+        false => cx.leeway,
+    };
+    let elements = entry.map_or(Ok(Texts::default()), |entry| gather(entry, &options, leeway))?;
     let order = match options.sorts {
         true => order::sort(cx.keys, &elements, &options, needs_fixed_order)?,
         false => (0..elements.len()).collect(),
@@ -102,7 +107,7 @@ fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
 }
 
 /// All of the elements if they are to be sorted, and otherwise those of the answer, in its order.
-fn gather(entry: Entry<'_>, options: &Options<'_>) -> Outcome<Texts> {
+fn gather(entry: Entry<'_>, options: &Options<'_>, leeway: Leeway) -> Outcome<Texts> {
     let backwards = options.descending && !options.sorts;
     let window = |len| if options.sorts { 0..len } else { options.window(len) };
     let ranks = |len| -> Range<usize> {
@@ -113,18 +118,21 @@ fn gather(entry: Entry<'_>, options: &Options<'_>) -> Outcome<Texts> {
     match entry.kind() {
         Kind::List => {
             let (list, from) = (list::read(entry)?, if backwards { End::Back } else { End::Front });
+            leeway.allow(window(list.len()).len())?;
             for element in list.walk(ranks(list.len()), from) {
                 texts.push_with(|text| element.write_text(text));
             }
         }
         Kind::SortedSet => {
             let set = sorted_set::read(Some(entry))?;
+            leeway.allow(window(set.len()).len())?;
             let order = if backwards { Order::Descending } else { Order::Ascending };
             set.range(ranks(set.len()), order).for_each(|member| texts.push(member.name));
         }
         _ => {
             let set = set::read(entry)?;
             let Range { start, end } = window(set.len());
+            leeway.allow(end)?;
             set.iter().take(end).skip(start).for_each(|name| texts.push(&name));
         }
     }

@@ -66,7 +66,7 @@ impl<'a> Source<'a> {
         Ok(Self { members, weight: 1.0 })
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         match self.members {
             Members::Sorted(set) => set.len(),
             Members::Plain(set) => set.len(),
@@ -184,13 +184,17 @@ pub fn intersection(sources: &mut [Source<'_>], aggregate: Aggregate) -> Gathere
     result
 }
 
-pub fn count_common(sources: &mut [Source<'_>], limit: usize) -> usize {
-    let mut count = 0;
+/// A limit often ends the count early, so it begins here whatever the sizes.
+pub fn count_common(sources: &mut [Source<'_>], limit: usize, leeway: Leeway) -> Outcome<usize> {
+    let (mut count, mut steps, steps_per_group) = (0, 0, GROUP * sources.len());
     for_common(sources, Aggregate::Min, |group| {
-        count += group.len();
-        if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        (count, steps) = (count + group.len(), steps + steps_per_group);
+        match count >= limit || leeway.is_exceeded_by(steps) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
     });
-    count.min(limit)
+    leeway.allow(steps).map(|()| count.min(limit))
 }
 
 fn for_common(

@@ -1,5 +1,7 @@
 //! The commands for unions, intersections and differences.
 
+use store::set::Operation;
+
 use super::algebra::{self, Aggregate, Source};
 use super::gathered::Gathered;
 use crate::command::prelude::*;
@@ -46,13 +48,6 @@ pub fn commands() -> Vec<Command> {
             .doc("6.2.0", UNION, "Stores the members of one key that the others lack.")
             .syntax("destination:key numkeys:integer key..."),
     ]
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Operation {
-    Union,
-    Intersection,
-    Difference,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,9 +121,10 @@ fn combine(cx: &mut Context<'_>, operation: Operation, output: Output) -> Outcom
     let mut sources = entries.into_iter().map(Source::new).collect::<Result<Vec<_>, _>>()?;
     let options = Options::parse(args, first + count, &mut sources, operation, output)?;
     if output == Output::Count {
-        cx.reply.count(algebra::count_common(&mut sources, options.limit));
+        cx.reply.count(algebra::count_common(&mut sources, options.limit, cx.leeway)?);
         return Ok(());
     }
+    cx.leeway.allow(operation.work(sources.iter().map(Source::len)))?;
     let result: Gathered = match operation {
         Operation::Union => algebra::union(&mut sources, options.aggregate),
         Operation::Intersection => algebra::intersection(&mut sources, options.aggregate),

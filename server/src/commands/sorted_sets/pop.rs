@@ -7,6 +7,7 @@ use store::sorted_set::{self, SortedSet};
 
 use super::change;
 use super::output::Layout;
+use super::remove::allow_removal;
 use crate::command::prelude::*;
 use crate::commands::multi_pop::MultiPop;
 
@@ -141,6 +142,7 @@ fn pop(
         let ranks = order.first(0..set.len(), count);
         taken = ranks.len();
         if taken > 0 {
+            allow_removal(cx.leeway, taken, set.len())?;
             write(cx.reply, set, ranks.clone());
             sorted_set::remove_range(slot, ranks);
         }

@@ -41,11 +41,19 @@ fn zrem(cx: &mut Context<'_>) -> Outcome {
     Ok(())
 }
 
+/// Of a range that is nearly everything, only the members that stay take time.
+#[inline]
+pub fn allow_removal(leeway: Leeway, removed: usize, len: usize) -> Outcome {
+    leeway.allow_edits(removed.min((len - removed) * 3), len)
+}
+
 fn remove_range(cx: &mut Context<'_>, by: By, event: &'static str) -> Outcome {
     let bounds = Bounds::parse(cx.args, 2, by, Order::Ascending)?;
     cx.keys.write(cx.args.key(1), |slot| {
-        let ranks = bounds.ranks(sorted_set::read(slot.entry())?);
+        let set = sorted_set::read(slot.entry())?;
+        let ranks = bounds.ranks(set);
         let removed = ranks.len();
+        allow_removal(cx.leeway, removed, set.len())?;
         cx.reply.count(removed);
         sorted_set::remove_range(slot, ranks);
         Ok(change(event).times(removed))

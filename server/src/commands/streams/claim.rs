@@ -2,7 +2,7 @@
 
 use store::stream::{self, Id};
 
-use super::delivery::{Delivery, MOST_DELIVERIES, has_idled, one_more};
+use super::delivery::{Delivery, MOST_DELIVERIES, STEPS_PER_ENTRY, has_idled, one_more};
 use super::ids::{self, IdText};
 use super::ranges::reply_record;
 use super::{UNPREDICTABLE, named_group, no_key_or_group};
@@ -141,7 +141,8 @@ fn xautoclaim(cx: &mut Context<'_>) -> Outcome {
             return Err(BAD_COUNT);
         }
     }
-    named_group(cx.keys.read(args.key(1)), args)?;
+    let group = named_group(cx.keys.read(args.key(1)), args)?;
+    cx.leeway.allow(group.pending_len().min(limit) * STEPS_PER_ENTRY)?;
 
     deliver(cx, |delivery, reply| {
         let (mut claimed, mut deleted, mut next) = (Vec::new(), Vec::new(), Id::MIN);

@@ -12,6 +12,9 @@ use crate::engine::Rewrite;
 /// A count of deliveries stops here, where XNACK's FATAL puts it.
 pub const MOST_DELIVERIES: u64 = i64::MAX as u64;
 
+/// What one delivery costs in steps of [`Leeway`].
+pub const STEPS_PER_ENTRY: usize = 2;
+
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
     pub limit: usize,

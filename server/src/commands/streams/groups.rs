@@ -150,6 +150,8 @@ fn delete_consumer(cx: &mut Context<'_>) -> Outcome {
     let (args, mut pending) = (cx.args, None);
     cx.keys.write(args.key(2), |slot| {
         let stream = stream::edit(slot)?.ok_or(NO_KEY)?;
+        let consumer = stream.group(args.at(3)).and_then(|group| group.consumer(args.at(4)));
+        cx.leeway.allow(consumer.map_or(0, |consumer| consumer.pending_len()))?;
         pending = edit_group(stream, args, |group| group.remove_consumer(args.at(4)))?;
         Ok(event("xgroup-delconsumer").when(pending.is_some()))
     })?;

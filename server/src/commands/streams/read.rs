@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use resp::{Arguments, Requests};
-use store::stream::{self, Id, Span, Stream};
+use store::stream::{self, Group, Id, Log, Span, Stream};
 
-use super::delivery::{Delivery, Reading};
+use super::delivery::{Delivery, Reading, STEPS_PER_ENTRY};
 use super::ids::{self, IdText};
 use super::ranges::reply_span;
 use super::{limit, no_key_or_group, stream_in};
@@ -214,6 +214,16 @@ fn xreadgroup(cx: &mut Context<'_>) -> Outcome {
             let extent = stream.extent();
             let outcome = stream.edit_group(group, |state, log| {
                 let after = history_start(id)?;
+                // With several streams, an earlier one may have changed already.
+                if request.keys.len() == 1 {
+                    allow_delivery(
+                        cx.leeway,
+                        (state, log),
+                        consumer,
+                        after,
+                        request.reading.limit,
+                    )?;
+                }
                 let names = [key.bytes, group, consumer];
                 let mut delivery = Delivery::begin(state, log, names, cx.effects, now);
                 served = match after {
@@ -236,6 +246,27 @@ fn xreadgroup(cx: &mut Context<'_>) -> Outcome {
         request.wait(cx, |_, block| Block { wakes_on_loss: true, retry_in, ..block });
     }
     Ok(())
+}
+
+/// It counts only what is sure to be delivered, since a read that goes elsewhere cannot block.
+#[inline]
+fn allow_delivery(
+    leeway: Leeway,
+    (group, log): (&Group, &Log),
+    consumer: &[u8],
+    history_after: Option<Id>,
+    limit: usize,
+) -> Outcome {
+    const MOST: usize = Leeway::STEPS / STEPS_PER_ENTRY;
+    leeway.allow(limit.min(log.len()) * STEPS_PER_ENTRY).or_else(|error| {
+        let is_long = match history_after {
+            Some(after) => group
+                .consumer(consumer)
+                .is_some_and(|it| it.pending_from(after).nth(MOST).is_some()),
+            None => log.read(Span::ALL.after(group.last_delivered)).nth(MOST).is_some(),
+        };
+        if is_long { Err(error) } else { Ok(()) }
+    })
 }
 
 /// The id after which to read a consumer's pending entries; `None` for new entries.

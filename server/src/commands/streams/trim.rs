@@ -90,7 +90,9 @@ impl Cut {
 fn xtrim(cx: &mut Context<'_>) -> Outcome {
     let (trim, mut cut) = (Options::of_trim(cx.args, cx.config, cx.keys.is_replaying())?, None);
     cx.keys.write(cx.args.key(1), |slot| {
-        stream_in(slot.entry())?;
+        let stream = stream_in(slot.entry())?;
+        cx.leeway
+            .allow(stream.map_or(0, |stream| stream.trimming_steps(trim, Leeway::STEPS + 1)))?;
         cut = Cut::make(slot, trim);
         Ok(Cut::CHANGE.times(cut.map_or(0, |cut| cut.removed)))
     })?;

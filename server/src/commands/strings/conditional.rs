@@ -80,6 +80,7 @@ fn digest_of(text: Text<'_>) -> String {
 
 fn digest(cx: &mut Context<'_>) -> Outcome {
     let text = cx.keys.read(cx.args.key(1)).map(string::read).transpose()?;
+    cx.leeway.allow(text.map_or(0, |text| text.len() / Leeway::BYTES_PER_STEP))?;
     cx.reply.bulk_or_null(text.map(digest_of));
     Ok(())
 }
@@ -96,6 +97,7 @@ fn delex(cx: &mut Context<'_>) -> Outcome {
             })?;
             let comparison = Comparison::from_word(&args.word(2))
                 .ok_or(Error::new("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE"))?;
+            cx.leeway.allow(text.len() / Leeway::BYTES_PER_STEP)?;
             comparison.holds(text, args.at(3))?
         }
     };

@@ -178,11 +178,15 @@ fn put(
     deadline: Option<Millis>,
     change: Change,
 ) {
-    let stored = keys.write(key, #[inline(always)] |slot| {
-        let kept = if lifetime == Lifetime::Keep { slot.deadline() } else { deadline };
-        store_argument(slot, args, value, kept);
-        Ok(change)
-    });
+    let stored = keys.write(
+        key,
+        #[inline(always)]
+        |slot| {
+            let kept = if lifetime == Lifetime::Keep { slot.deadline() } else { deadline };
+            store_argument(slot, args, value, kept);
+            Ok(change)
+        },
+    );
     debug_assert_eq!(stored, Ok(true));
 }
 

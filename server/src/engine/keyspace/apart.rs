@@ -2,19 +2,18 @@
 //! of the keys that its request names. What it changed there is then carried over.
 
 use resp::{Reply, Requests};
-use store::{Key, Parcel};
+use store::{Entry, Key, Parcel};
 
 use super::{Happening, Keyspace};
-use crate::command::{Args, Context, Errand, Finish, Flags, Handler, Outcome};
+use crate::command::{Args, Context, Errand, Finish, Handler, Leeway, Outcome};
 use crate::engine::Rewrite;
 
 impl Context<'_> {
-    /// For a handler that has changed nothing yet, reads only the keys that its request names, and
-    /// is about to take long. Unless it may not wait, has it run again elsewhere and returns true.
-    pub fn continues_elsewhere(&mut self) -> bool {
-        let (Some(Handler::Data(handler)), true) = (self.args.command().handler, self.may_wait)
-        else {
-            return false;
+    /// For a handler that has returned [`crate::command::Error::TAKES_LONG`].
+    #[cold]
+    pub(in crate::engine) fn continue_elsewhere(&mut self) {
+        let Some(Handler::Data(handler)) = self.args.command().handler else {
+            unreachable!("only data commands have a context")
         };
         let (mut keys, mut request) = (Parcel::default(), Requests::default());
         for (index, _) in self.args.command().find_keys(*self.args).unwrap_or_default() {
@@ -23,6 +22,7 @@ impl Context<'_> {
         request.push(*self.args);
         let (call, config, now, access) =
             (self.args.call(), self.config.clone(), self.now, self.keys.access);
+        let (may_read_any_key, mut rng) = (self.may_read_any_key, self.rng.fork());
         // An AOF or a replica may begin to want the effects before the errand ends.
         let (mut effects, mut reply) = (Rewrite::wanted(), Reply::default());
         reply.set_protocol(self.reply.protocol());
@@ -42,20 +42,24 @@ impl Context<'_> {
                 reply: &mut reply,
                 effects: &mut effects,
                 config: &config,
-                rng: &mut fastrand::Rng::new(),
+                rng: &mut rng,
                 now,
-                may_wait: false,
-                may_read_any_key: false,
+                leeway: Leeway::None,
+                may_read_any_key,
                 in_script: false,
                 wait: None,
             });
-            let writes = args.command().flags.contains(Flags::WRITE);
-            let changes = if writes { apart.changed_keys() } else { Vec::new() };
+            let changes = apart.changed_keys();
+            effects.share();
             Box::new(move |cx, is_intact| {
-                if !is_intact {
-                    cx.keys.discard((changes, reply, effects));
+                // A stream's bookkeeping changes no version, but does replace a frozen value.
+                let is_overtaken = || keys.iter().any(|entry| !cx.keys.holds_frozen(entry));
+                if !is_intact || (!changes.is_empty() && is_overtaken()) {
+                    cx.keys.discard((keys, changes, reply, effects));
+                    cx.may_read_any_key = may_read_any_key;
                     return handler(cx);
                 }
+                cx.keys.discard(keys);
                 changes.into_iter().try_for_each(|changed| changed.carry_over(cx.keys))?;
                 match cx.effects.is_wanted() {
                     true => *cx.effects = effects,
@@ -67,7 +71,6 @@ impl Context<'_> {
             })
         };
         self.run_errand(Errand { work: Box::new(work), is_remote: false });
-        true
     }
 }
 
@@ -92,6 +95,10 @@ impl Changed {
 }
 
 impl Keyspace {
+    fn holds_frozen(&self, frozen: Entry<'_>) -> bool {
+        self.view(Key::new(frozen.key())).is_some_and(|entry| entry.shares_object_with(frozen))
+    }
+
     fn changed_keys(&self) -> Vec<Changed> {
         let changed = self.journal.records().filter_map(|record| match record.happening {
             Happening::Changed(change, ..) if !change.is_reclaim() => {

@@ -1,10 +1,10 @@
-//! KEYS without a stall: a sliced scan that also follows the writes behind it, so that its answer
-//! is exact at the instant at which it ends.
+//! KEYS, or SCAN with a large count, without a stall: a sliced scan that also follows the writes
+//! behind it, so that its answer is exact at the instant at which it ends.
 
 use resp::{Progress, Reply, Stream};
 use slab::Slab;
 use store::members::{Cursor, Members};
-use store::{Database, Garbage, Key, Millis, glob, packed};
+use store::{Database, Entry, Garbage, Key, Millis, glob, packed};
 
 use super::Keyspace;
 use crate::command::Job;
@@ -42,12 +42,36 @@ impl Found {
     }
 }
 
+pub struct Filter {
+    pattern: Vec<u8>,
+    type_name: Option<Vec<u8>>,
+}
+
+impl Filter {
+    pub fn new(pattern: &[u8], type_name: Option<&[u8]>) -> Self {
+        Self { pattern: pattern.into(), type_name: type_name.map(Vec::from) }
+    }
+
+    fn takes_type(&self, entry: Entry<'_>) -> bool {
+        self.type_name.as_ref().is_none_or(|name| entry.kind().is_named(name))
+    }
+}
+
 struct Scan {
     database: usize,
-    pattern: Vec<u8>,
+    filter: Filter,
+    /// For SCAN: the cursor to begin at, and about how many keys to visit.
+    window: Option<(u64, usize)>,
     cursor: u64,
+    visited: usize,
     step: usize,
     found: Found,
+}
+
+impl Scan {
+    fn start(&self) -> u64 {
+        self.window.map_or(0, |(start, _)| start)
+    }
 }
 
 #[derive(Default)]
@@ -63,9 +87,10 @@ impl Listings {
         for (_, scan) in &mut self.0 {
             if scan.database == number
                 && database.scan_has_passed(scan.cursor, key)
-                && glob::matches(&scan.pattern, key.bytes)
+                && !database.scan_has_passed(scan.start(), key)
+                && glob::matches(&scan.filter.pattern, key.bytes)
             {
-                match database.get(key) {
+                match database.get(key).filter(|&entry| scan.filter.takes_type(entry)) {
                     Some(entry) => scan.found.later.insert(key, b"", entry.deadline()),
                     None => scan.found.later.insert(key, REMOVED, None),
                 };
@@ -76,34 +101,40 @@ impl Listings {
     /// After a flush or a swap. Longer steps make sure that repeated swaps cannot starve a scan.
     pub fn restart(&mut self, database: usize, garbage: &mut Vec<Garbage>) {
         for (_, scan) in self.0.iter_mut().filter(|(_, scan)| scan.database == database) {
-            (scan.cursor, scan.step) = (0, scan.step.saturating_mul(2));
+            (scan.cursor, scan.visited, scan.step) = (scan.start(), 0, scan.step.saturating_mul(2));
             garbage.push(Box::new(std::mem::take(&mut scan.found)));
         }
     }
 }
 
-/// The job that lists the selected database's keys that match a pattern.
+/// The job that lists the selected database's keys that pass a filter.
 pub struct Listing(usize);
 
 impl Listing {
-    pub fn start(keys: &mut Keyspace, pattern: &[u8]) -> Self {
-        let (database, pattern) = (keys.selected, pattern.to_vec());
-        let scan =
-            Scan { database, pattern, cursor: 0, step: KEYS_PER_STEP, found: Found::default() };
+    pub fn start(keys: &mut Keyspace, filter: Filter, window: Option<(u64, usize)>) -> Self {
+        let (database, step, found) = (keys.selected, KEYS_PER_STEP, Found::default());
+        let mut scan = Scan { database, filter, window, cursor: 0, visited: 0, step, found };
+        scan.cursor = scan.start();
         Self(keys.listings.0.insert(scan))
     }
 }
 
 impl Job for Listing {
     fn step(&mut self, keys: &mut Keyspace, reply: &mut Reply) -> Progress {
-        let Scan { database, pattern, cursor, step, found } = &mut keys.listings.0[self.0];
+        let Scan { database, filter, window, cursor, visited, step, found } =
+            &mut keys.listings.0[self.0];
         *cursor = keys.databases[*database].scan(*cursor, *step, |entry| {
-            if glob::matches(pattern, entry.key()) {
+            *visited += 1;
+            if glob::matches(&filter.pattern, entry.key()) && filter.takes_type(entry) {
                 found.push(entry.key(), entry.deadline());
             }
         });
-        if *cursor != 0 {
+        if *cursor != 0 && window.is_none_or(|(_, count)| *visited < count) {
             return Progress::More;
+        }
+        if window.is_some() {
+            reply.array(2);
+            reply.bulk_integer(*cursor);
         }
         let mut answer = Answer::new(keys.listings.0.remove(self.0).found, keys.now);
         match answer.found.pages.len() {

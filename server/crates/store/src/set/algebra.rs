@@ -22,12 +22,12 @@ pub enum Operation {
 
 impl Operation {
     /// About how many members it has to visit.
-    pub fn work(self, sets: &[Set<'_>]) -> usize {
-        let lens = || sets.iter().map(|set| set.len());
+    pub fn work(self, lens: impl ExactSizeIterator<Item = usize> + Clone) -> usize {
+        let (sets, first) = (lens.len(), lens.clone().next().unwrap_or(0));
         match self {
-            Self::Intersection => lens().min().unwrap_or(0).saturating_mul(sets.len()),
-            Self::Union => lens().sum(),
-            Self::Difference => sets[0].len().saturating_mul(sets.len()).min(lens().sum()),
+            Self::Intersection => lens.min().unwrap_or(0).saturating_mul(sets),
+            Self::Union => lens.sum(),
+            Self::Difference => first.saturating_mul(sets).min(lens.sum()),
         }
     }
 }

@@ -98,6 +98,28 @@ impl Stream {
         Trimmed { entries, last, garbage }
     }
 
+    /// The blocks that a trim would drop unread, or the entries that it would look at, up to
+    /// about `enough`.
+    #[inline]
+    pub fn trimming_steps(&self, trim: Trim, enough: usize) -> usize {
+        let (mut visited, mut passed, mut steps) = (None, 0, 0);
+        let reach = self.reach(trim.references);
+        while steps < enough
+            && self.log.len() >= enough
+            && let Some(block) = self.log.block_after(visited)
+            && block.first_id() <= reach
+            && passed < trim.limit
+            && match trim.threshold {
+                Threshold::MaxLen(most) => self.log.len() - passed > most,
+                Threshold::MinId(least) => block.first_id() < least,
+            }
+        {
+            (visited, passed) = (Some(block.first_id()), passed + block.live());
+            steps += if trim.references == References::Keep { 2 } else { block.live() };
+        }
+        steps
+    }
+
     /// No entry after this one may go, so a trim need not look at an unread backlog.
     fn reach(&self, references: References) -> Id {
         match references {

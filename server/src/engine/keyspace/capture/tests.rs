@@ -70,7 +70,12 @@ impl Node {
             panic!("{words:?}")
         };
         self.executor.keyspace.select(database);
-        self.executor.call(handler, Args::new(requests.get(0), &call), &mut reply, false);
+        self.executor.call(
+            handler,
+            Args::new(requests.get(0), &call),
+            &mut reply,
+            crate::command::Leeway::None,
+        );
         assert!(!reply.bytes().starts_with(b"-ERR syntax"), "{words:?}");
     }
 

@@ -30,7 +30,12 @@ impl Node {
         let Some(Handler::Data(handler)) = call.command.unwrap().handler else { panic!("{line}") };
         self.executor.keyspace.set_time(self.executor.keyspace.now());
         self.executor.keyspace.select(0);
-        self.executor.call(handler, Args::new(requests.get(0), &call), &mut reply, false);
+        self.executor.call(
+            handler,
+            Args::new(requests.get(0), &call),
+            &mut reply,
+            crate::command::Leeway::None,
+        );
         self.executor.end();
         testkit::Reply::read(&mut &reply.into_bytes()[..]).unwrap()
     }

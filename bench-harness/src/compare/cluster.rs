@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use testkit::cluster::{Node, form, wait_for_replica};
 use testkit::{Launch, PATIENCE, Reply, holds_within};
 
-use super::report::{Cell, Figure, Row};
+use super::report::{Cell, Figure, Round, Row};
 use super::servers::{Program, Server};
 use super::suites::Scenario;
 use super::{Bench, memory, speed};
@@ -50,15 +50,16 @@ pub fn run(bench: &Bench, keys: u32, redis_cli: &Path, mut on_row: impl FnMut(Ro
     host::pin(host::THIS_THREAD, bench.cpus.load)
 }
 
-/// Each server runs twice, alone and as the one node of a cluster, and all of them take turns.
+/// Each server runs twice, alone and as the one node of a cluster, and the two are timed back to back.
 fn compare_modes(bench: &Bench, size: Size, on_row: &mut impl FnMut(Row)) -> Result<()> {
     let workloads = [Workload::named("get")?, Workload::named("set")?];
     let mut scenarios = workloads.map(|it| Scenario::new(it, "depth64", size, 64)).into_iter();
-    let wants = |row: &str| MODES.iter().any(|mode| bench.wants(&format!("{mode}-{row}")));
+    let wants =
+        |row: &str| MODES.iter().chain(&["kept"]).any(|kind| bench.wants(&format!("{kind}-{row}")));
     if !wants("memory") && !scenarios.as_slice().iter().any(|it| wants(&it.name)) {
         return Ok(());
     }
-    let mut servers = Vec::new();
+    let mut servers = BTreeMap::<_, Vec<_>>::new();
     for mode in MODES {
         let mut cells = BTreeMap::new();
         for program in &bench.programs {
@@ -67,28 +68,49 @@ fn compare_modes(bench: &Bench, size: Size, on_row: &mut impl FnMut(Row)) -> Res
             preload(&server.target, workloads[0].data, size, |_| {})?;
             std::thread::sleep(memory::SETTLING);
             cells.insert(server.contender, memory::growth(&server, empty, size.keys.into())?);
-            servers.push((mode, server));
+            servers.entry(server.contender).or_default().push(server);
         }
         if wants("memory") {
             on_row(Row { name: format!("{mode}-memory"), figure: Figure::Memory, cells });
         }
     }
     while let Some(scenario) = scenarios.find(|it| wants(&it.name)) {
-        let mut rounds = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+        let mut rounds = BTreeMap::<_, [Vec<Round>; 2]>::new();
         for round in 0..bench.rounds {
-            for (mode, server) in &servers {
-                let result = speed::run_round(bench, &scenario, server, round.into())?;
-                rounds.entry(*mode).or_default().entry(server.contender).or_default().push(result);
+            for (&who, pair) in &servers {
+                // Neither mode is always the first of its pair.
+                for mode in [round, round + 1].map(|turn| turn as usize % MODES.len()) {
+                    let result = speed::run_round(bench, &scenario, &pair[mode], round.into())?;
+                    rounds.entry(who).or_default()[mode].push(result);
+                }
             }
-            servers.rotate_left(1);
         }
-        for (mode, rounds) in rounds.into_iter().rev() {
-            let (name, figure) = (format!("{mode}-{}", scenario.name), scenario.figure);
-            let cells = rounds.into_iter().map(|(who, all)| (who, Cell::median(figure, all)));
-            on_row(Row { name, figure, cells: cells.collect() });
+        let shares = rounds.iter().map(|(&who, pair)| (who, share_kept(pair))).collect();
+        let figure = scenario.figure;
+        for (index, mode) in MODES.into_iter().enumerate() {
+            let cells = (rounds.iter_mut())
+                .map(|(&who, pair)| (who, Cell::median(figure, std::mem::take(&mut pair[index]))));
+            on_row(Row {
+                name: format!("{mode}-{}", scenario.name),
+                figure,
+                cells: cells.collect(),
+            });
         }
+        on_row(Row {
+            name: format!("kept-{}", scenario.name),
+            figure: Figure::Share,
+            cells: shares,
+        });
     }
     Ok(())
+}
+
+/// The median of the ratios of neighbouring rounds, which the machine's drift affects alike.
+fn share_kept([alone, as_node]: &[Vec<Round>; 2]) -> Cell {
+    let percent = |(alone, as_node): (&Round, &Round)| {
+        100.0 * as_node.commands_per_second / alone.commands_per_second
+    };
+    Cell::median_of(&alone.iter().zip(as_node).map(percent).collect::<Vec<_>>())
 }
 
 fn start(bench: &Bench, program: &Program, is_node: bool) -> Result<Server> {

@@ -38,6 +38,8 @@ pub enum Figure {
     Overshoot,
     #[serde(rename = "hit_percent")]
     HitRatio,
+    #[serde(rename = "percent_of_throughput")]
+    Share,
 }
 
 impl Figure {
@@ -49,7 +51,7 @@ impl Figure {
             Self::P99 => format!("{value:.0} µs"),
             Self::MainThreadCpu => format!("{value:.0} ns"),
             Self::Memory => format!("{value:.1} B"),
-            Self::ExtraMemory => format!("{value:.1}%"),
+            Self::ExtraMemory | Self::Share => format!("{value:.1}%"),
             Self::Overshoot => format!("{value:.3}x"),
             Self::HitRatio => format!("{value:.2}%"),
             Self::Time => format!("{value:.1} ms"),
@@ -58,7 +60,7 @@ impl Figure {
 
     /// How many times better `value` is than `other`.
     pub fn advantage(self, value: f64, other: f64) -> f64 {
-        if matches!(self, Self::Throughput | Self::HitRatio) {
+        if matches!(self, Self::Throughput | Self::HitRatio | Self::Share) {
             value / other
         } else {
             other / value

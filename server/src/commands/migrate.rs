@@ -1,6 +1,6 @@
 //! MIGRATE. Another thread talks to the target, and only writers of the same keys wait for it.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -16,6 +16,7 @@ const FIRST_OPTION: usize = 6;
 const MOST_KEPT_CONNECTIONS: usize = 64;
 /// The target adds its time to a lifetime, and drops the key if that overflows.
 const LONGEST_LIFETIME: Millis = 1 << 62;
+const MOST_FREED_HERE: usize = 64 << 10;
 const KEPT_FOR: Duration = Duration::from_secs(10);
 const UNREACHABLE: Error = Error::new("IOERR error or timeout connecting to the client");
 
@@ -31,6 +32,7 @@ struct Target {
     link: Outbound,
     /// The one that is selected there.
     database: i64,
+    timeout: Duration,
 }
 
 pub fn command() -> Command {
@@ -202,9 +204,15 @@ fn remove(cx: &mut Context<'_>, mut transfer: Transfer, report: &Report) -> Outc
         moved.insert(0, b"DEL");
         cx.effects.instead(|effect| effect.bulks(&moved));
     }
-    // These may be the last references to large values.
-    cx.keys.discard((sent, transfer));
+    [sent, transfer.keys].into_iter().for_each(|keys| release(cx, keys));
     update.error.map_or(Ok(()), Err)
+}
+
+/// These may be the last references to large values. Small ones are not worth waking a thread for.
+fn release(cx: &mut Context<'_>, keys: Parcel) {
+    if keys.bytes() > MOST_FREED_HERE {
+        cx.keys.discard(keys);
+    }
 }
 
 impl Report {
@@ -233,7 +241,10 @@ impl Transfer {
         let position = kept.iter().position(|(address, ..)| *address == self.address);
         let mut connection = position.map(|at| kept.remove(at).1);
         drop(kept);
-        connection.take_if(|target| target.link.set_timeout(self.timeout).is_err());
+        connection.take_if(|target| {
+            std::mem::replace(&mut target.timeout, self.timeout) != self.timeout
+                && target.link.set_timeout(self.timeout).is_err()
+        });
         loop {
             let (was_kept, mut report) = (connection.is_some(), Report::default());
             let Some(mut target) = connection.take().or_else(|| self.dial()) else {
@@ -265,7 +276,7 @@ impl Transfer {
 
     fn dial(&self) -> Option<Target> {
         let link = net::dial(&self.address.0, self.address.1, self.source, self.timeout);
-        link.ok().map(|link| Target { link, database: 0 })
+        link.ok().map(|link| Target { link, database: 0, timeout: self.timeout })
     }
 
     fn exchange(&self, target: &mut Target, report: &mut Report) -> Result<(), Failure> {
@@ -301,17 +312,8 @@ impl Transfer {
     }
 
     fn send(&self, link: &Outbound, opening: &[Request], keys: &Parcel) -> io::Result<()> {
-        let mut out = BufWriter::with_capacity(64 << 10, link.socket());
-        let mut request = |words: &[&[u8]]| {
-            write!(out, "*{}\r\n", words.len())?;
-            words.iter().try_for_each(|word| {
-                write!(out, "${}\r\n", word.len())?;
-                out.write_all(word).and_then(|()| out.write_all(b"\r\n"))
-            })
-        };
-        for words in opening {
-            request(&words.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        }
+        let mut out = link.pipeline();
+        opening.iter().try_for_each(|words| out.push(words))?;
         let restore = if self.is_asking { "RESTORE-ASKING" } else { "RESTORE" };
         for entry in keys.iter() {
             let lifetime = entry
@@ -321,7 +323,7 @@ impl Transfer {
             let payload = rdb::payload::write_value(Vec::new(), entry, self.compresses)?;
             let words =
                 [restore.as_bytes(), entry.key(), lifetime.as_bytes(), &payload, b"REPLACE"];
-            request(&words[..4 + usize::from(self.replaces)])?;
+            out.push(&words[..4 + usize::from(self.replaces)])?;
         }
         out.flush()
     }

@@ -64,9 +64,12 @@ impl Outbound {
     }
 
     pub fn send(&self, words: &[&[u8]]) -> io::Result<()> {
-        let mut request = Reply::default();
-        request.bulks(words);
-        self.socket().write_all(request.bytes())
+        let mut pipeline = self.pipeline();
+        pipeline.push(words).and_then(|()| pipeline.flush())
+    }
+
+    pub fn pipeline(&self) -> Pipeline<'_> {
+        Pipeline { link: self, unsent: Reply::default() }
     }
 
     /// The next line that is not empty: a server sends empty ones to show that it is alive.
@@ -88,5 +91,35 @@ impl Outbound {
     /// For a request that is answered with one line.
     pub fn ask(&mut self, words: &[&[u8]]) -> io::Result<Vec<u8>> {
         self.send(words).and_then(|()| self.line())
+    }
+}
+
+/// Requests that share their writes. The last of them leave with [`Pipeline::flush`].
+pub struct Pipeline<'a> {
+    link: &'a Outbound,
+    unsent: Reply,
+}
+
+impl Pipeline<'_> {
+    pub fn push(&mut self, words: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        self.unsent.array(words.len());
+        for word in words.iter().map(AsRef::as_ref) {
+            self.unsent.bulk_header(word.len());
+            // In pieces, so that a large word is never held twice.
+            for piece in word.chunks(BUFFER) {
+                self.unsent.raw(piece);
+                if self.unsent.bytes().len() >= BUFFER {
+                    self.flush()?;
+                }
+            }
+            self.unsent.bulk_end();
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.link.socket().write_all(self.unsent.bytes())?;
+        self.unsent.clear(usize::MAX);
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Address, NodeId, Slot};
+use crate::{Address, NodeId, Slot, SlotSet};
 
 /// How clients reach a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,7 @@ pub struct Routing {
     pub(crate) endpoints: Vec<Endpoint>,
     pub(crate) primary: Option<u16>,
     pub(crate) owners: Box<[u16; Slot::COUNT]>,
+    pub(crate) mine: SlotSet,
     pub(crate) migrating: BTreeMap<Slot, u16>,
     pub(crate) importing: BTreeMap<Slot, u16>,
 }
@@ -40,6 +41,11 @@ impl Routing {
     #[inline]
     pub fn is_mine(&self, slot: Slot) -> bool {
         self.owners[slot.index()] == Self::MYSELF
+    }
+
+    /// This node's slots that are not on their way to another.
+    pub fn settled_slots(&self) -> SlotSet {
+        self.mine.difference(&self.migrating.keys().copied().collect())
     }
 
     /// Whether this node has a right to keys of the slot, as a primary.

@@ -82,9 +82,7 @@ impl Engine {
         let node = self.node();
         let routing = node.bus.routing();
         let is_open = routing.is_up() && !node.counts_usage;
-        let is_served =
-            |&slot: &Slot| is_open && routing.is_mine(slot) && routing.migrating_to(slot).is_none();
-        node.served = SlotSet::all().iter().filter(is_served).collect();
+        node.served = if is_open { routing.settled_slots() } else { SlotSet::default() };
     }
 
     /// A slot that comes back must not show what is left of its old keys.

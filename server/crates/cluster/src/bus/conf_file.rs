@@ -4,14 +4,21 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 
 use super::StartError;
 use crate::NodesConf;
+
+/// Past this many, the one who saves closes an old version itself.
+const MOST_UNCLOSED: usize = 4;
 
 pub struct ConfFile {
     path: PathBuf,
     /// Holds the lock. Each new version is locked before it takes the name.
     locked: File,
+    /// Closing a replaced version frees its blocks, which takes longer than the rest of a save.
+    closer: SyncSender<File>,
 }
 
 impl ConfFile {
@@ -25,8 +32,11 @@ impl ConfFile {
         locked.read_to_end(&mut text).map_err(unusable)?;
         let conf = NodesConf::parse(&text, tls)
             .map_err(|error| StartError::Invalid(path.into(), error))?;
+        let (closer, replaced) = mpsc::sync_channel(MOST_UNCLOSED);
+        let close = move || replaced.into_iter().for_each(drop);
+        thread::Builder::new().name("cluster-closer".into()).spawn(close)?;
         // The server may change its directory later.
-        Ok((Self { path: path.canonicalize().map_err(unusable)?, locked }, conf))
+        Ok((Self { path: path.canonicalize().map_err(unusable)?, locked, closer }, conf))
     }
 
     pub fn save(&mut self, conf: &NodesConf, sync: bool) -> io::Result<()> {
@@ -39,7 +49,7 @@ impl ConfFile {
             file.sync_all()?;
         }
         fs::rename(&temporary, &self.path)?;
-        self.locked = file;
+        let _ = self.closer.try_send(std::mem::replace(&mut self.locked, file));
         match self.path.parent() {
             Some(directory) if sync => File::open(directory)?.sync_all(),
             _ => Ok(()),

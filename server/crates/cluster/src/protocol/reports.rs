@@ -90,7 +90,8 @@ impl Cluster {
         let primary = self.nodes[ME].primary().map(&mut position);
         let [migrating, importing] = [&self.migrating, &self.importing]
             .map(|marks| marks.iter().map(|(&slot, &peer)| (slot, position(peer))).collect());
-        Routing { is_up: self.is_up, endpoints, primary, owners, migrating, importing }
+        let mine = self.nodes[ME].slots().clone();
+        Routing { is_up: self.is_up, endpoints, primary, owners, mine, migrating, importing }
     }
 
     /// CLUSTER NODES, for a client that does or does not use TLS.

@@ -10,6 +10,7 @@ mod replication;
 mod report;
 mod servers;
 mod speed;
+mod stalls;
 mod suites;
 
 use std::fs;
@@ -50,6 +51,8 @@ pub struct Options {
     /// Keys in the persistence, replication and cluster suites.
     #[arg(long, default_value_t = 3_000_000, value_parser = value_parser!(u32).range(1..))]
     keys: u32,
+    #[command(flatten)]
+    stalls: stalls::Options,
     /// The ringkv program [default: ringkv-server beside this program]
     #[arg(long, value_name = "PATH")]
     ringkv: Option<PathBuf>,
@@ -176,6 +179,7 @@ pub fn run(options: &Options) -> Result<()> {
                 let peers = options.peers.as_ref().context("give --peers, for its redis-cli")?;
                 cluster::run(&bench, options.keys, &peers.join("redis/bin/redis-cli"), on_row)
             }
+            Suite::Stalls => stalls::run(&bench, &options.stalls, out, on_row),
             Suite::Hits => hits::run(&bench, on_row),
             Suite::Persistence => {
                 persistence::run(&bench, &data, &mut on_row)?;

@@ -24,10 +24,11 @@ const PROBING_RATE: f64 = 10_000.0;
 const QUICK_TIMER: [&str; 2] = ["--hz", "200"];
 
 /// The command that starts some work, and INFO's fields on whether it runs and how it went.
-struct Job(&'static str, &'static str, &'static str);
+pub struct Job(&'static str, &'static str, &'static str);
 
-const SAVE: Job = Job("BGSAVE", "rdb_bgsave_in_progress", "rdb_last_bgsave_status");
-const REWRITE: Job = Job("BGREWRITEAOF", "aof_rewrite_in_progress", "aof_last_bgrewrite_status");
+pub const SAVE: Job = Job("BGSAVE", "rdb_bgsave_in_progress", "rdb_last_bgsave_status");
+pub const REWRITE: Job =
+    Job("BGREWRITEAOF", "aof_rewrite_in_progress", "aof_last_bgrewrite_status");
 
 pub struct Data {
     pub writes: &'static Workload,
@@ -110,7 +111,7 @@ impl Job {
         Ok(())
     }
 
-    fn time(&self, server: &Server) -> Result<f64> {
+    pub fn time(&self, server: &Server) -> Result<f64> {
         let (client, start) = (server.client()?, Instant::now());
         self.run(client, || Ok(())).map(|()| millis_since(start))
     }
@@ -135,7 +136,7 @@ fn restart(server: &mut Server, data: &Data) -> Result<f64> {
 }
 
 /// Writes from before `work` until after it.
-fn under_load(
+pub fn under_load(
     server: &Server,
     data: &Data,
     traffic: Traffic,

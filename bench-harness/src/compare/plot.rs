@@ -15,7 +15,7 @@ const BAR_HEIGHT: u32 = 14;
 const LONGEST: f64 = 8.0;
 
 /// From Okabe and Ito's palette, which stays distinct under colour blindness.
-fn colour(contender: Contender) -> RGBColor {
+pub fn colour(contender: Contender) -> RGBColor {
     match contender {
         Contender::Ringkv => RGBColor(0, 114, 178),
         Contender::Redis => RGBColor(213, 94, 0),

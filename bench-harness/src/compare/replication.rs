@@ -141,10 +141,10 @@ fn field<T: std::str::FromStr>(client: &mut Client, name: &str) -> Result<T> {
     value.and_then(|value| value.parse().ok()).with_context(|| format!("INFO lacks {name}"))
 }
 
-fn poll(mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
+pub fn poll(mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !is_done()? {
-        ensure!(start.elapsed() < PATIENCE, "the replica does not get there");
+        ensure!(start.elapsed() < PATIENCE, "the server does not get there");
         std::thread::sleep(POLL / 5);
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -80,6 +80,19 @@ impl Program {
     /// For work that a server spreads over threads or children. It may run on any of `cpus`.
     pub fn start_unpinned(&self, arguments: &[&str], cpus: &[usize]) -> Result<Server> {
         Server::start(self.contender, self.command(1, arguments), cpus)
+    }
+
+    /// Unpinned, and on a file that may have been written for a system service.
+    pub fn start_configured(
+        &self,
+        config: Option<&Path>,
+        io_threads: usize,
+        cpus: &[usize],
+    ) -> Result<Server> {
+        let in_place = ["--daemonize", "no", "--dir", ".", "--logfile", "", "--pidfile", ""];
+        let mut command = Command::new(&self.path);
+        command.args(config).args(self.command(io_threads, &in_place).get_args());
+        Server::start(self.contender, command, cpus)
     }
 
     pub fn start(&self, io_threads: usize, cpus: Cpus) -> Result<Server> {

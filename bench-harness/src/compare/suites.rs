@@ -18,6 +18,8 @@ pub enum Suite {
     Limit,
     /// Hit ratios of the eviction policies.
     Hits,
+    /// A bystander's longest wait while one heavy thing happens. Also draws stalls.svg.
+    Stalls,
     /// Saving, rewriting and restarting, and SET with the AOF on. Files go to $TMPDIR.
     Persistence,
     /// With a replica of the same kind: SET, applying the stream, and a full sync.

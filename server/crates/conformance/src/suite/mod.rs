@@ -24,6 +24,9 @@ pub struct Options {
     /// Test the real Redis instead, with all the tests that can pass on it
     #[arg(long)]
     baseline: bool,
+    /// Run the server as a cluster of one node, without the tests that a cluster would refuse
+    #[arg(long)]
+    cluster: bool,
     /// Also run the tests listed under a section, such as "internals"
     #[arg(long, value_name = "SECTION")]
     also: Vec<String>,
@@ -43,8 +46,6 @@ pub fn run(options: &Options, server: &Launch, redis: &Launch) -> Result<()> {
         entry.is_never_run() || !is_wanted
     });
     let units = if options.units.is_empty() { all(&options.suite)? } else { options.units.clone() };
-    let only: Vec<_> =
-        options.only.iter().flat_map(|test| ["--only".to_owned(), test.clone()]).collect();
 
     let (mut passed, mut failed) = (0, 0);
     let mut skipped = BTreeMap::<&str, usize>::new();
@@ -52,7 +53,7 @@ pub fn run(options: &Options, server: &Launch, redis: &Launch) -> Result<()> {
         let entries: Vec<_> = entries.iter().filter(|entry| entry.applies_to(name)).collect();
         let patterns: Vec<_> = entries.iter().map(|entry| entry.pattern).collect();
         let start = Instant::now();
-        let outcome = unit::run(&options.suite, name, &patterns, &only, launch)?;
+        let outcome = unit::run(options, name, &patterns, launch)?;
         let (failures, listed) = (outcome.failures.len(), outcome.listed.len());
         println!(
             "{name:24} {:4} passed {failures:3} failed {listed:3} skipped {:4} s",
@@ -63,7 +64,12 @@ pub fn run(options: &Options, server: &Launch, redis: &Launch) -> Result<()> {
         for (position, entry) in entries.iter().enumerate() {
             let count = outcome.listed.iter().filter(|&&listed| listed == position).count();
             *skipped.entry(entry.section).or_default() += count;
-            if count == 0 && !entry.is_general() && !entry.is_never_run() && failures == 0 {
+            if count == 0
+                && !options.cluster
+                && !entry.is_general()
+                && !entry.is_never_run()
+                && failures == 0
+            {
                 println!("  listed, but matches nothing: {}", entry.pattern);
             }
         }

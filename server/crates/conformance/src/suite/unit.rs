@@ -6,6 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use testkit::Launch;
+use testkit::cluster::form;
+
+use super::Options;
 
 const HOOKS: &str = include_str!("../../suite/hooks.tcl");
 /// Units whose first blocks are marked as needing a server of their own, but need only a fresh one.
@@ -20,6 +23,8 @@ const OPENED: [(&str, usize); 9] = [
     ("pubsubshard", 1),
     ("type/hash-field-expire", 3),
 ];
+/// Likewise, a block that is known by the directive which it sets.
+const OPENED_BY_DIRECTIVE: (&str, &str) = ("other", "cluster-compatibility-sample-ratio");
 /// Enough for the longest test on an unoptimised build.
 const SECONDS_WITHOUT_PROGRESS: &str = "300";
 
@@ -31,25 +36,22 @@ pub struct Outcome {
     pub listed: Vec<usize>,
 }
 
-pub fn run(
-    suite: &Path,
-    unit: &str,
-    patterns: &[&str],
-    arguments: &[String],
-    launch: &Launch,
-) -> Result<Outcome> {
+pub fn run(options: &Options, unit: &str, patterns: &[&str], launch: &Launch) -> Result<Outcome> {
     let copy = tempfile::Builder::new().prefix("ringkv-suite-").tempdir()?;
-    prepare(suite, copy.path(), unit, patterns)?;
-    let mut server = launch
-        .clone()
-        .args(["--enable-debug-command", "yes", "--enable-protected-configs", "yes"])
-        .try_start()?;
+    prepare(&options.suite, copy.path(), unit, patterns)?;
+    let launch =
+        launch.clone().args(["--enable-debug-command", "yes", "--enable-protected-configs", "yes"]);
+    let mut server = match options.cluster {
+        true => form(&[&launch], &[]).remove(0).server,
+        false => launch.try_start()?,
+    };
     let output = Command::new("tclsh")
         .arg("tests/test_helper.tcl")
         .args(["--host", "127.0.0.1", "--port", &server.port().to_string()])
         .args(["--single", &format!("unit/{unit}"), "--timeout", SECONDS_WITHOUT_PROGRESS])
         .args(["--durable", "--ignore-encoding", "--ignore-digest", "--tags", "-slow"])
-        .args(arguments)
+        .args(options.only.iter().flat_map(|test| ["--only", test]))
+        .args(options.cluster.then_some("--cluster-mode"))
         .env_remove("TERM")
         .current_dir(copy.path())
         .output()
@@ -76,6 +78,14 @@ fn prepare(suite: &Path, copy: &Path, unit: &str, patterns: &[&str]) -> Result<(
     edit("support/util.tcl", &|text| text + "\n" + HOOKS)?;
     if let Some(&(_, blocks)) = OPENED.iter().find(|(name, _)| *name == unit) {
         edit(&format!("unit/{unit}.tcl"), &|text| text.replacen("external:skip", "", blocks))?;
+    }
+    if let (name, directive) = OPENED_BY_DIRECTIVE
+        && name == unit
+    {
+        let open = |line: &str| {
+            if line.contains(directive) { line.replace("external:skip", "") } else { line.into() }
+        };
+        edit(&format!("unit/{unit}.tcl"), &|text| text.split_inclusive('\n').map(open).collect())?;
     }
     Ok(fs::write(copy.join("listed.txt"), patterns.join("\n"))?)
 }

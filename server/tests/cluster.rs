@@ -168,3 +168,84 @@ fn expiry_and_eviction_reach_every_slot() {
     assert!(counted > 0 && counted < KEYS.into());
     assert_eq!(counted + client.info::<i64>("evicted_keys"), KEYS.into());
 }
+
+#[test]
+fn the_memory_of_a_large_slot_is_added_up_in_slices_or_estimated() {
+    let node = &form(&[&ringkv().args(["--cluster-slot-stats-enabled", "mem"])], &[])[0];
+    let mut client = node.connect();
+    let memory = |reply: &Reply| -> Vec<i64> {
+        reply.items().iter().filter_map(|it| it.items()[1].items()[3].integer()).collect()
+    };
+    let keys_in = |slot: u16| {
+        let mut tags = (0..).map(|tag: u32| format!("{tag:06}"));
+        let tag = tags.find(|tag| cluster::Slot::of(tag.as_bytes()).index() == slot.into());
+        (0..).map(move |key: i64| format!("{{{}}}{key:05} v ", tag.as_ref().unwrap()))
+    };
+    let counts = [(0, 1), (1, 20_000), (2, 700), (16383, 300)];
+    for (slot, count) in counts {
+        client.check(&format!("MSET {}", keys_in(slot).take(count).collect::<String>()), "+OK");
+    }
+    let stats = "CLUSTER SLOT-STATS ORDERBY memory-bytes LIMIT 5";
+    let sliced = memory(&client.call(stats));
+    assert!(sliced[3] > 0);
+    assert_eq!(sliced, [20_000, 700, 300, 1, 0].map(|count| count * sliced[3]));
+    pipeline(&mut client, &[("MULTI", "+OK"), (stats, "+QUEUED")]);
+    assert_eq!(memory(&client.call("EXEC").items()[0]), sliced);
+}
+
+/// The counts are those of Redis 8.8.
+#[test]
+fn a_standalone_server_counts_what_a_cluster_would_refuse() {
+    let server = ringkv().args(["--cluster-compatibility-sample-ratio", "100"]).start();
+    let mut observer = server.connect();
+    for (count, commands) in [
+        (0, "SELECT 0"),
+        (1, "SELECT 1"),
+        (1, "SELECT 99"),
+        (0, "SELECT x"),
+        (1, "SWAPDB 0 0"),
+        (1, "SWAPDB 0 1"),
+        (0, "SWAPDB 0 99"),
+        (1, "MOVE none 1"),
+        (0, "MOVE none 0"),
+        (1, "SET a 1;MOVE a 1"),
+        (0, "COPY a {a}2 DB 0"),
+        (1, "COPY none {none}2 DB 1"),
+        (2, "SELECT 1;COPY a {a}3"),
+        (2, "COPY a b DB 1"),
+        (0, "RPUSH l 1 2;SORT l BY nosort"),
+        (3, "SORT l BY w* GET # GET o* GET p*"),
+        (0, "SORT_RO l GET {l}*"),
+        (1, "SORT l STORE b"),
+        (1, "MGET a b"),
+        (2, "MULTI;MGET a b;EXEC"),
+        (1, "MULTI;MGET a b;DISCARD"),
+        (1, "MULTI;GET a;GET b;GET c;EXEC"),
+        (1, "MULTI;SELECT 1;EXEC"),
+        (0, "MULTI;SELECT 1;DISCARD"),
+        (1, "WATCH a b"),
+        (0, r#"EVAL "redis.call('get','a') redis.call('get','b')" 0"#),
+        (1, r#"EVAL "redis.call('mget','a','b') redis.call('mget','a','b')" 0"#),
+        (
+            1,
+            r##"EVAL "#!lua\x0aredis.call('get','a') redis.call('get','b') redis.call('get','c')" 0"##,
+        ),
+        (1, r##"EVAL "#!lua\x0aredis.call('get','b')" 1 a"##),
+        (1, r##"EVAL "#!lua\x0aredis.call('get','c')" 2 a b"##),
+        (1, r#"EVAL "redis.call('select',1)" 0"#),
+        (1, r##"MULTI;GET a;EVAL "#!lua\x0aredis.call('get','b')" 0;EXEC"##),
+        (1, r##"EVAL "#!lua flags=no-cluster\x0areturn 1" 0"##),
+    ] {
+        let mut client = server.connect();
+        observer.check("CONFIG RESETSTAT", "+OK");
+        commands.split(';').for_each(|command| _ = client.call(command));
+        assert_eq!(observer.info::<u32>("cluster_incompatible_ops"), count, "{commands}");
+    }
+
+    observer.check("CONFIG SET cluster-compatibility-sample-ratio 30", "+OK");
+    observer.check("CONFIG RESETSTAT", "+OK");
+    pipeline(&mut observer, &[("EXISTS x y", ":0"); 1000]);
+    assert!((150..450).contains(&observer.info::<u32>("cluster_incompatible_ops")));
+    observer.check("CONFIG SET cluster-compatibility-sample-ratio 0", "+OK");
+    assert_eq!(observer.try_info::<u32>("cluster_incompatible_ops"), None);
+}

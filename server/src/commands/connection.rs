@@ -67,6 +67,7 @@ fn select(cx: &mut Control<'_>) -> Outcome {
     let number = cx.args.integer_in(1, Args::INT)?;
     if number != 0 {
         Error::unless_standalone(&cx.engine.executor.config, "SELECT is")?;
+        cx.engine.executor.keyspace.counts.unfit_for_cluster += 1;
     }
     let database = cx.engine.executor.keyspace.database_number(number)?;
     cx.client().database = database as u32;

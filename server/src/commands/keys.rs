@@ -166,6 +166,7 @@ fn copy(cx: &mut Context<'_>) -> Outcome {
     if database == cx.keys.selected() && source.bytes == target.bytes {
         return Err(SAME_OBJECT);
     }
+    cx.keys.counts.unfit_for_cluster += u64::from(database != 0 || cx.keys.selected() != 0);
     let copies = cx.keys.read(source).is_some()
         && (replace || cx.keys.in_database(database, |keys| keys.peek(target).is_none()));
     if copies {
@@ -182,6 +183,7 @@ fn move_key(cx: &mut Context<'_>) -> Outcome {
     if database == cx.keys.selected() {
         return Err(SAME_OBJECT);
     }
+    cx.keys.counts.unfit_for_cluster += 1;
     let moves = cx.keys.peek(key).is_some()
         && cx.keys.in_database(database, |keys| keys.peek(key).is_none());
     if moves {

@@ -103,6 +103,7 @@ fn swapdb(cx: &mut Context<'_>) -> Outcome {
     let first = number(1, "ERR invalid first DB index")?;
     let second = number(2, "ERR invalid second DB index")?;
     cx.keys.swap(cx.keys.database_number(first)?, cx.keys.database_number(second)?);
+    cx.keys.counts.unfit_for_cluster += 1;
     cx.reply.ok();
     Ok(())
 }

@@ -447,7 +447,7 @@ directives! {
         /// The statistics kept for each slot.
         cluster_slot_stats_enabled: Vec<String> = "no", SLOT_STATISTICS, Works;
         /// The percentage of commands checked for whether a cluster would take them.
-        cluster_compatibility_sample_ratio: u32 = "0", Integer(0, 100), NotBuilt("sampling for cluster compatibility");
+        cluster_compatibility_sample_ratio: u32 = "0", Integer(0, 100), Works;
         /// The lag at which a migrating slot is handed over.
         cluster_slot_migration_handoff_max_lag_bytes: u64 = "1mb", SIZE, Tunes(WHOLE_SLOTS);
         /// Milliseconds for which a handover may pause writes.

@@ -24,6 +24,8 @@ impl Engine {
         self.authorize(key, args.command(), *args, Origin::Client)?;
         if self.cluster.is_some() {
             self.check_slot(key, args)?;
+        } else if self.samples_compatibility() {
+            self.sample_request(key, args);
         }
         if self.is_out_of_memory() && self.effective_flags(key, args).contains(Flags::DENYOOM) {
             return Err(Error::OUT_OF_MEMORY);
@@ -61,6 +63,7 @@ impl Engine {
             && !self.is_stale()
             && self.pause.is_none()
             && self.monitors.is_empty()
+            && !self.samples_compatibility()
     }
 
     #[inline]

@@ -113,6 +113,7 @@ pub struct Engine {
     pub replication: Replication,
     /// Set in cluster mode.
     pub cluster: Option<Box<ClusterNode>>,
+    slot_sample: cluster::SlotSample,
     loading: Option<Loading>,
     pub last_load: LoadCounts,
     holding: Holding,
@@ -152,6 +153,7 @@ impl Engine {
             appending: Appending::default(),
             replication: Replication::default(),
             cluster: None,
+            slot_sample: Default::default(),
             loading: None,
             last_load: LoadCounts::default(),
             holding: Holding::new(io_loops),

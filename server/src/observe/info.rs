@@ -190,6 +190,9 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
     for (reason, total) in ["cmd", "key", "auth", "channel"].iter().zip(engine.acl.log.totals) {
         text.field(format_args!("acl_access_denied_{reason}"), total);
     }
+    if engine.samples_compatibility() {
+        text.field("cluster_incompatible_ops", counts.unfit_for_cluster);
+    }
     text.field("total_error_replies", stats.error_replies);
     text.field("total_reads_processed", total(|traffic| &traffic.reads));
     text.field("total_writes_processed", total(|traffic| &traffic.writes));

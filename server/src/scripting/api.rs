@@ -169,6 +169,9 @@ impl Run<'_, '_> {
             permit(cx, &self.standing, Attempt::Call(command))?;
             if cx.engine.cluster.is_some() {
                 permit_keys(cx, &mut self.standing, Args::new(request, &call))?;
+            } else if cx.engine.samples_compatibility() {
+                cx.engine
+                    .sample_script_call(Args::new(request, &call), self.standing.may_cross_slots());
             }
             Ok(command)
         });

@@ -22,6 +22,12 @@ pub(super) struct Standing {
     pub slot: Option<Slot>,
 }
 
+impl Standing {
+    pub fn may_cross_slots(&self) -> bool {
+        self.flags.intersects(ScriptFlags::ALLOW_CROSS_SLOT_KEYS | ScriptFlags::UNDECLARED)
+    }
+}
+
 /// In cluster mode, whether a script may use the keys of this request.
 pub(super) fn permit_keys(
     cx: &mut Control<'_>,
@@ -44,10 +50,8 @@ pub(super) fn permit_keys(
         Misdirected::Unserved => Error::new("ERR Script attempted to access a slot not served"),
         Misdirected::Ask(_) | Misdirected::Moved(_) => Error::new("ERR Script attempted to access a non local key in a cluster node"),
     })?;
-    let may_cross =
-        script.flags.intersects(ScriptFlags::ALLOW_CROSS_SLOT_KEYS | ScriptFlags::UNDECLARED);
     match slot {
-        Some(slot) if !may_cross && *script.slot.get_or_insert(slot) != slot => {
+        Some(slot) if !script.may_cross_slots() && *script.slot.get_or_insert(slot) != slot => {
             Err(Error::new("ERR Script attempted to access keys that do not hash to the same slot"))
         }
         _ => Ok(()),

@@ -44,6 +44,8 @@ pub fn run(cx: &mut Control<'_>, kind: Kind, program: Program, key_count: usize)
     let slot = (cx.engine.cluster.is_some() && key_count > 0).then(|| slot_of(cx.args.key(3)));
     let standing = Standing { flags: program.flags, is_out_of_memory, has_written: false, slot };
     permit(cx, &standing, Attempt::Start)?;
+    cx.engine.executor.keyspace.counts.unfit_for_cluster +=
+        u64::from(program.flags.contains(super::ScriptFlags::NO_CLUSTER));
 
     let (database, engine) = (cx.client().database, &mut *cx.engine);
     let mut interpreter = engine.scripting.take(kind, &engine.executor.config);

@@ -230,6 +230,24 @@ impl Database {
         self.table.len_of_part(part)
     }
 
+    /// Like [`Self::scan`], within one part.
+    pub fn scan_part<'a>(
+        &'a self,
+        part: usize,
+        cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(Entry<'a>),
+    ) -> u64 {
+        let visit_if_inside = |entry: Entry<'a>| {
+            if Key::part_of(Key::new(entry.key()).hash) == part {
+                visit(entry);
+            }
+        };
+        let cursors = self.table.cursors_of_part(part);
+        let next = self.scan(cursor.max(cursors.start), count, visit_if_inside);
+        if cursors.contains(&next) { next } else { 0 }
+    }
+
     /// Visits up to `count` of a part's keys.
     pub fn visit_part<'a>(&'a self, part: usize, count: usize, visit: impl FnMut(Entry<'a>)) {
         self.table

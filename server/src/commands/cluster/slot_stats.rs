@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use cluster::{Slot as HashSlot, SlotSet};
+use store::Database;
 
 use super::{REPORT, node, slot_at};
 use crate::command::prelude::*;
@@ -17,7 +18,11 @@ const METRICS: [(&str, Option<&str>); 5] = [
     ("network-bytes-in", Some("net")),
     ("network-bytes-out", Some("net")),
 ];
+const KEYS: usize = 0;
 const MEMORY: usize = 1;
+const KEYS_PER_STEP: usize = 256;
+/// A transaction or script cannot wait for slices. Past this many keys, it gets estimates.
+const MOST_WEIGHED_AT_ONCE: usize = 8192;
 
 pub fn command() -> Command {
     Command::control("cluster|slot-stats", -4, REPORT, slot_stats)
@@ -46,6 +51,8 @@ struct Survey {
     order: Option<Order>,
     /// The rows whose memory is yet to be added up. No write pays for keeping such sums.
     unweighed: Vec<usize>,
+    /// In the last of them.
+    cursor: u64,
 }
 
 fn slot_stats(cx: &mut Control<'_>) -> Outcome {
@@ -65,14 +72,15 @@ fn slot_stats(cx: &mut Control<'_>) -> Outcome {
     };
     let own = slots.iter().filter(|&slot| routing.is_mine(slot) || routing.is_replicated(slot));
     let rows: Vec<_> = own.map(row).collect();
-    let unweighed = (0..rows.len()).filter(|_| shown.contains(&MEMORY)).collect();
+    let has_memory = |&row: &usize| shown.contains(&MEMORY) && rows[row].1[KEYS] > 0;
+    let unweighed = (0..rows.len()).filter(has_memory).collect();
 
-    let mut survey = Survey { rows, shown, order, unweighed };
-    while survey.step(&mut cx.engine.executor.keyspace, cx.reply) == Progress::More {
-        if cx.origin == Origin::Client {
-            cx.wait = Some(Box::new(Wait::Job(Box::new(survey))));
-            break;
-        }
+    let mut survey = Survey { rows, shown, order, unweighed, cursor: 0 };
+    if cx.origin != Origin::Client {
+        survey.estimate_memory(database);
+    }
+    if survey.step(&mut cx.engine.executor.keyspace, cx.reply) == Progress::More {
+        cx.wait = Some(Box::new(Wait::Job(Box::new(survey))));
     }
     Ok(())
 }
@@ -113,12 +121,32 @@ fn order(args: Args<'_>, shown: &[usize]) -> Outcome<Order> {
     Ok(Order { metric, ascends: ascends == Some(true), limit: limit.unwrap_or(HashSlot::COUNT) })
 }
 
+impl Survey {
+    /// The smallest slots go first, so that the others get what they leave of their shares.
+    fn estimate_memory(&mut self, database: &Database) {
+        self.unweighed.sort_unstable_by_key(|&row| Reverse(self.rows[row].1[KEYS]));
+        let mut allowance = MOST_WEIGHED_AT_ONCE;
+        while let Some(row) = self.unweighed.pop() {
+            let (slot, values) = &mut self.rows[row];
+            let sample = (allowance / (self.unweighed.len() + 1)).clamp(1, values[KEYS] as usize);
+            let mut bytes = 0;
+            database.visit_part(slot.index(), sample, |entry| bytes += entry.footprint() as u64);
+            values[MEMORY] = (u128::from(bytes) * u128::from(values[KEYS]) / sample as u128) as u64;
+            allowance = allowance.saturating_sub(sample);
+        }
+    }
+}
+
 impl Job for Survey {
     fn step(&mut self, keys: &mut Keyspace, reply: &mut Reply) -> Progress {
-        if let Some(row) = self.unweighed.pop() {
+        if let Some(&row) = self.unweighed.last() {
             let (slot, values) = &mut self.rows[row];
+            let count = KEYS_PER_STEP.min(values[KEYS] as usize);
             let add = |entry: Entry<'_>| values[MEMORY] += entry.footprint() as u64;
-            keys.database().visit_part(slot.index(), usize::MAX, add);
+            self.cursor = keys.database().scan_part(slot.index(), self.cursor, count, add);
+            if self.cursor == 0 {
+                self.unweighed.pop();
+            }
             return Progress::More;
         }
         if let Some(Order { metric, ascends, limit }) = self.order {

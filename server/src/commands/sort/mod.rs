@@ -52,8 +52,7 @@ pub fn family() -> Family {
 }
 
 fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
-    let mut options =
-        Options::parse(cx.args, may_store, cx.may_read_any_key, cx.config.cluster_enabled)?;
+    let mut options = Options::parse(cx, may_store)?;
     let entry = cx.keys.read(cx.args.key(1));
     // The order in which a set is read differs between servers, so it must not reach stored data.
     let needs_fixed_order = entry.is_some_and(|entry| entry.kind() == Kind::Set)

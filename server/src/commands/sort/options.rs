@@ -22,14 +22,14 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    pub fn parse(
-        args: Args<'a>,
-        may_store: bool,
-        may_read_any_key: bool,
-        in_cluster: bool,
-    ) -> Outcome<Self> {
-        let leaves_slot = |pattern: &[u8]| {
-            in_cluster && pattern != b"#" && fixed_slot(pattern) != Some(Slot::of(args.at(1)))
+    pub fn parse(cx: &mut Context<'a>, may_store: bool) -> Outcome<Self> {
+        let (args, config, may_read_any_key) = (cx.args, cx.config, cx.may_read_any_key);
+        let mut leaves_slot = |pattern: &[u8]| {
+            let leaves = (config.cluster_enabled || config.cluster_compatibility_sample_ratio > 0)
+                && pattern != b"#"
+                && fixed_slot(pattern) != Some(Slot::of(args.at(1)));
+            cx.keys.counts.unfit_for_cluster += u64::from(leaves);
+            leaves && config.cluster_enabled
         };
         let mut options = Self {
             sorts: true,

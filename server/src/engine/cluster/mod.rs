@@ -1,6 +1,7 @@
 //! Cluster mode as the main thread sees it. The protocol runs on the bus thread, and tells this
 //! side what to do.
 
+mod compatibility;
 mod events;
 mod routing;
 mod usage;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cluster::bus::{self, Handle};
 use cluster::{Host as Announced, PreferredEndpoint, PrimaryLink, Settings, Slot, SlotSet};
+pub(super) use compatibility::SlotSample;
 pub use routing::Misdirected;
 use store::Key;
 use usage::SlotUsage;

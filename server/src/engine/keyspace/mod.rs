@@ -44,6 +44,8 @@ pub struct Counts {
     pub expired_keys: u64,
     pub expired_members: u64,
     pub evicted_keys: u64,
+    /// Operations that a cluster would have refused.
+    pub unfit_for_cluster: u64,
 }
 
 pub struct Keyspace {

@@ -65,6 +65,10 @@ impl<R: Records> Table<R> {
         }
     }
 
+    pub fn cursors_of_part(&self, part: usize) -> std::ops::Range<u64> {
+        (part as u64) << CURSOR_BITS..(part as u64 + 1) << CURSOR_BITS
+    }
+
     fn cursor_at(&self, position: u64) -> u64 {
         (position & self.part_mask) << CURSOR_BITS | position >> (64 - CURSOR_BITS)
     }

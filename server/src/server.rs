@@ -80,9 +80,9 @@ fn start(
         }
     }
     let registry = Registry::with_renames(commands::all(), &config.rename_command)?;
-    config.bio_cpulist.pin_current_thread()?;
+    threads::pin("allocator", &config.bio_cpulist);
     allocator::start_purging();
-    config.server_cpulist.pin_current_thread()?;
+    threads::pin("main", &config.server_cpulist);
 
     let fitting = process::fit_descriptor_limit(config.maxclients);
     if fitting == 0 {
@@ -246,7 +246,7 @@ impl Surroundings {
                 )
             })?;
         }
-        logging::set_level(new.loglevel);
+        logging::configure(new);
         self.network.shared().configure(new);
         Ok(())
     }

@@ -97,6 +97,13 @@ fn the_oom_score_follows_the_directives_and_the_role() {
 }
 
 #[test]
+fn cpus_of_a_larger_host_cost_only_a_warning() {
+    let server = ringkv().args(["--server-cpulist", "1023", "--bio-cpulist", "1023"]).start();
+    server.connect().check("PING", "+PONG");
+    assert!(server.log().contains("Cannot pin thread main to CPUs 1023"));
+}
+
+#[test]
 fn check_judges_a_file_and_leaves_no_trace() {
     let folder = tempfile::tempdir().unwrap();
     for (text, code, clue) in [
@@ -106,6 +113,12 @@ fn check_judges_a_file_and_leaves_no_trace() {
         ("loadmodule a.so\n", 1, "does not support modules"),
         ("user a on +nosuch\n", 1, "ERROR   Error in user declaration 'a'"),
         ("logfile absent/a.log\n", 1, "change `logfile`"),
+        ("logfile .\n", 1, "change `logfile`"),
+        ("bind 192.0.2.1\n", 1, "cannot listen on 192.0.2.1"),
+        ("bind 127.0.0.1 -192.0.2.1\n", 0, "Errors: 0"),
+        ("metrics-port 6379\n", 1, "change `metrics-port`"),
+        (&format!("unixsocket {}\n", "a".repeat(200)), 1, "choose a shorter path"),
+        ("bio-cpulist 1023\n", 0, "`bio-cpulist 1023` names no CPU"),
     ] {
         fs::write(folder.path().join("a.conf"), text).unwrap();
         let output =

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use testkit::replication::{EAGER, follow};
 use testkit::{Client, Launch, Reply, eventually, free_port};
 
 use crate::support::{on_every_setup, ringkv};
@@ -72,12 +73,40 @@ fn no_password_reaches_the_slow_log() {
         "CONFIG SET requirepas hunter2",
         "CONFIG SET requirepass my hunter2 hunter2",
         "MODULE LOAD m.so password hunter2",
+        "COMMAND GETKEYS MIGRATE host 1 key 0 1 AUTH hunter2",
+        "COMMAND GETKEYSANDFLAGS MIGRATE host 1 key 0 1 AUTH hunter2",
     ];
     commands.iter().for_each(|command| drop(client.call(command)));
     let logged = slow_commands(&mut client);
     assert_eq!(logged.len(), commands.len());
     assert!(!logged.concat().contains("hunter2"), "{logged:?}");
     assert_eq!(logged[5], "CONFIG SET timeout 0 MasterAuth (redacted)");
+}
+
+#[test]
+fn a_slow_log_without_room_stands_still() {
+    let server = ringkv().args(["--slowlog-log-slower-than", "0"]).start();
+    let mut client = server.connect();
+    client.check("PING", "+PONG");
+    client.check("CONFIG SET slowlog-max-len 0", "+OK");
+    assert_eq!(slow_commands(&mut client), ["PING"]);
+}
+
+#[test]
+fn replication_counts_in_the_traffic_of_both_sides() {
+    let (primary, replica) = (ringkv().args(EAGER).start(), ringkv().start());
+    follow(&replica, &primary);
+    let (mut writer, mut reader) = (primary.connect(), replica.connect());
+    eventually("the rates show it", || {
+        writer.check(r#"SET k "x"*1000000"#, "+OK");
+        writer.check("WAIT 1 0", ":1");
+        writer.info::<f64>("instantaneous_output_repl_kbps") > 100.0
+            && reader.info::<f64>("instantaneous_input_repl_kbps") > 100.0
+            && reader.info::<f64>("instantaneous_input_kbps") > 100.0
+    });
+    assert!(reader.info::<u64>("total_net_input_bytes") > 1_000_000);
+    assert_eq!(writer.info::<f64>("instantaneous_input_repl_kbps"), 0.0);
+    assert_eq!(reader.info::<f64>("instantaneous_output_repl_kbps"), 0.0);
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn health_says_loading_until_the_data_is_there() {
 fn bad_and_idle_connections_hold_up_no_scrape() {
     let (_server, port) = start(ringkv());
     let connect = || TcpStream::connect(("127.0.0.1", port)).unwrap();
-    let _idle: Vec<_> = (0..4).map(|_| connect()).collect();
+    let _idle: Vec<_> = (0..40).map(|_| connect()).collect();
+    assert_eq!(http_get(port, "/live").unwrap().0, 200);
     for (request, start) in [
         ("*1\r\n$4\r\nPING\r\n", "HTTP/1.1 400 "),
         ("POST /metrics HTTP/1.1\r\n\r\n", "HTTP/1.1 405 "),

@@ -16,17 +16,19 @@ const HIGHEST_SWAPPINESS: u64 = 10;
 const HUGE_PAGES: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 
 pub fn examine(config: &Config) -> Vec<Finding> {
-    // As at a start, the cores are counted after pinning.
-    let pinning = config.server_cpulist.pin_current_thread().err();
-    let pinning = pinning.map(|error| {
-        Finding::error(
-            format!("cannot run on `server-cpulist`: {error}"),
-            "name CPUs that this host has",
-        )
+    // As at a start, the cores are counted under the last of these.
+    let pinning = [
+        ("aof-rewrite-cpulist", &config.aof_rewrite_cpulist),
+        ("bgsave-cpulist", &config.bgsave_cpulist),
+        ("bio-cpulist", &config.bio_cpulist),
+        ("server-cpulist", &config.server_cpulist),
+    ]
+    .map(|(name, cpus)| {
+        let fact = format!("`{name} {cpus}` names no CPU that this process may use");
+        cpus.pin_current_thread().err().map(|_| Finding::advice(fact, "name others, or remove it"))
     });
     let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|list| list.lines().count() > 1);
     let findings = [
-        pinning,
         Some(backend(config)),
         Some(cores(threads::choose(config.io_threads).0, threads::usable_cores())),
         sysctl("net.core.somaxconn").map(|limit| backlog(limit, config.tcp_backlog.into())),
@@ -40,7 +42,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
             .ok()
             .map(|(soft, _)| locked_memory(soft, config.io_backend)),
     ];
-    findings.into_iter().flatten().collect()
+    pinning.into_iter().chain(findings).flatten().collect()
 }
 
 fn sysctl(name: &str) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! `ringkv-server --check`: judges a configuration and this host, and changes nothing.
 
+mod addresses;
 mod host;
 
 use std::fmt::{self, Display};
@@ -72,7 +73,7 @@ impl Display for Verdict {
     }
 }
 
-pub fn run(Loaded { config, no_effect, .. }: &Loaded) -> Verdict {
+pub fn run(Loaded { config, no_effect, appendonly_is_set }: &Loaded) -> Verdict {
     let mut findings = vec![Finding::fine(match &config.file {
         Some(file) => format!("the directives of {} are valid", file.display()),
         None => "the directives are valid (no file was given)".into(),
@@ -88,7 +89,8 @@ pub fn run(Loaded { config, no_effect, .. }: &Loaded) -> Verdict {
             "set `port` and `bind`, or `unixsocket`",
         ));
     }
-    findings.extend(files(config));
+    findings.extend(addresses::examine(config));
+    findings.extend(files(config, *appendonly_is_set));
     findings.extend(host::examine(config));
     Verdict(findings)
 }
@@ -102,12 +104,13 @@ fn users(config: &Config) -> Result<(), Finding> {
         .map_err(|error| Finding::error(error, "correct the `user` lines or `aclfile`"))
 }
 
-fn files(config: &Config) -> Vec<Finding> {
+fn files(config: &Config, appendonly_is_set: bool) -> Vec<Finding> {
     let may_write = |path: &Path| access(path, AccessFlags::W_OK).is_ok();
     let may_create = |path: &Path| path.parent().is_some_and(may_write);
     let fix = |name| format!("create its folder for the server's user, or change `{name}`");
     let mut findings = Vec::new();
-    if !config.save.is_empty() && !may_write(&config.dir) {
+    let keeps_data = !config.save.is_empty() || (appendonly_is_set && config.appendonly);
+    if keeps_data && !may_write(&config.dir) {
         let fact = format!("this user cannot save in {}", config.dir.display());
         findings.push(Finding::error(fact, "check as the server's user, or change `dir`"));
     }
@@ -117,8 +120,8 @@ fn files(config: &Config) -> Vec<Finding> {
         ("pidfile", &config.pidfile, Grade::Advice),
     ] {
         let path = path.as_ref().map(|path| config.dir.join(path));
-        if let Some(path) =
-            path.filter(|it| if it.exists() { !may_write(it) } else { !may_create(it) })
+        if let Some(path) = path
+            .filter(|it| if it.exists() { it.is_dir() || !may_write(it) } else { !may_create(it) })
         {
             let fact = format!("this user cannot write {}", path.display());
             findings.push(Finding { grade, ..Finding::advice(fact, fix(name)) });

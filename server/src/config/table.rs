@@ -162,8 +162,8 @@ directives! {
             NotBuilt(MODULES), FILE_ONLY, SENSITIVE;
         /// Configures Sentinel mode.
         sentinel: Lines = "", EachLine("a setting", 0, ANY_NUMBER), NotBuilt("Sentinel mode"), FILE_ONLY, SENSITIVE;
-        /// Keeps keys and values out of the log.
-        hide_user_data_from_log: bool = "no", YesNo, NoEffect("they are never logged");
+        /// Keeps keys and arguments out of the log, where failures of loading and replication name them.
+        hide_user_data_from_log: bool = "no", YesNo, Works;
         /// Whether a file log gets the logo.
         always_show_logo: bool = "no", YesNo, NoEffect("there is no logo"), IMMUTABLE;
         /// Whether to rewrite the process title.

@@ -80,10 +80,8 @@ impl Engine {
         if clock.ticks() >= self.background.next_beat {
             self.background.next_beat = clock.ticks() + clock.ticks_in(BEAT);
             self.background.tidying = true;
-            let (uptime, memory) = (clock.uptime(), self.used_memory());
-            let commands = self.executor.stats.commands_processed();
+            let memory = self.used_memory();
             self.background.samples.note_memory(memory, clock.since_epoch());
-            self.background.samples.take(uptime, commands, &host.shared().traffic);
             self.sample_for_diagnosis(host);
             self.schedule_snapshots();
             self.check_replication();

@@ -12,7 +12,7 @@ use crate::mail::{ClientKey, Peer};
 use crate::observe::hotkeys::{Moment, Survey};
 use crate::observe::latency::{Event, Latency, Spike};
 use crate::observe::slowlog::{self, SlowEntry, Slowlog};
-use crate::observe::{BufferPeaks, ThreadLoad};
+use crate::observe::{BufferPeaks, Sample, ThreadLoad};
 
 /// Higher than any duration, and still safe to add to a reading.
 pub(super) const NEVER: Ticks = Ticks::MAX / 2;
@@ -107,7 +107,9 @@ impl Engine {
         // EXEC is accounted for by its commands, and a script's calls by the script.
         if !command.flags.contains(Flags::SKIP_SLOWLOG) {
             let threshold = u128::try_from(self.executor.config.slowlog_log_slower_than);
-            if threshold.is_ok_and(|micros| duration.as_micros() >= micros) {
+            if threshold.is_ok_and(|micros| duration.as_micros() >= micros)
+                && self.executor.config.slowlog_max_len > 0
+            {
                 self.log_slow(key, args, duration);
             }
             if let Some(survey) = self.diagnosis.running_survey()
@@ -160,6 +162,8 @@ impl Engine {
     /// The part of the engine's regular beat.
     pub(super) fn sample_for_diagnosis(&mut self, host: &dyn Host) {
         let (uptime, now) = (self.executor.clock.uptime(), self.executor.clock.since_epoch());
+        let sample = Sample::of(self, &host.shared().traffic);
+        self.samples().add(sample);
         self.diagnosis.load.sample(uptime, host.shared());
         self.diagnosis.buffers.sample(uptime, &self.clients);
         if self.diagnosis.running_survey().is_some_and(|survey| survey.is_overdue(now)) {

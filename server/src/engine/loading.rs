@@ -12,6 +12,7 @@ use super::{AofState, Engine, Host, Stats, Ticks};
 use crate::mail::{ClientKey, Peer};
 use crate::persistence::dataset::Dataset;
 use crate::persistence::loader::{Loaded, Plan};
+use crate::process::logging::user_data;
 use crate::scripting::Policy;
 
 /// How long commands are replayed between two turns to the clients.
@@ -152,7 +153,7 @@ impl Engine {
                 let fits = self.replay(replayer, &work, host, |args, error| {
                     failures += 1;
                     if failures <= MOST_WARNINGS {
-                        let (name, error) = (args.command().name, error.escape_ascii());
+                        let (name, error) = (args.command().name, user_data(error));
                         warn!("The AOF's command '{name}' fails: {error}");
                     }
                     args.command().name != "select"

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use super::Total;
+use super::{Sample, Total};
 use crate::config::REDIS_VERSION;
 use crate::engine::{Client, Engine, Host, Modes, Topic};
 use crate::net::Traffic;
@@ -156,16 +156,19 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
     };
     let samples = engine.samples();
     text.field("instantaneous_ops_per_sec", samples.per_second(|sample| sample.commands) as u64);
-    text.decimal("instantaneous_input_kbps", samples.per_second(|sample| sample.bytes_in) / 1024.0);
-    text.decimal(
-        "instantaneous_output_kbps",
-        samples.per_second(|sample| sample.bytes_out) / 1024.0,
-    );
+    let mut rate = |name, bytes: fn(&Sample) -> u64| {
+        text.decimal(name, samples.per_second(bytes) / 1024.0);
+    };
+    rate("instantaneous_input_kbps", |sample| sample.bytes_in);
+    rate("instantaneous_output_kbps", |sample| sample.bytes_out);
+    rate("instantaneous_input_repl_kbps", |sample| sample.replication_in);
+    rate("instantaneous_output_repl_kbps", |sample| sample.replication_out);
+    let now = Sample::of(engine, &host.shared().traffic);
     let (stats, counts) = (&engine.executor.stats, engine.executor.keyspace.counts);
     text.field("total_connections_received", stats.connections_received);
-    text.field("total_commands_processed", stats.commands_processed());
-    text.field("total_net_input_bytes", total(|traffic| &traffic.bytes_in));
-    text.field("total_net_output_bytes", total(|traffic| &traffic.bytes_out));
+    text.field("total_commands_processed", now.commands);
+    text.field("total_net_input_bytes", now.bytes_in);
+    text.field("total_net_output_bytes", now.bytes_out);
     text.field("migrate_cached_sockets", crate::commands::kept_connections());
     text.field("rejected_connections", stats.connections_rejected);
     super::replication::stats(engine, text);

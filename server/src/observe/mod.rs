@@ -21,5 +21,5 @@ pub use counter::{Counter, Total};
 pub use histogram::{Distribution, Histogram};
 pub use memory::{Excess, Memory};
 pub use metrics::Metrics;
-pub use samples::Samples;
+pub use samples::{Sample, Samples};
 pub use threads::ThreadLoad;

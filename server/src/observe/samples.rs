@@ -3,18 +3,39 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::engine::Engine;
 use crate::net::Traffic;
 use crate::process::allocator;
 
 /// Rates are averaged over this many samples.
 const WINDOW: usize = 16;
 
+/// The counters whose rates INFO gives.
 #[derive(Clone, Copy)]
 pub struct Sample {
     uptime: Duration,
     pub commands: u64,
+    /// With those of replication.
     pub bytes_in: u64,
     pub bytes_out: u64,
+    pub replication_in: u64,
+    pub replication_out: u64,
+}
+
+impl Sample {
+    pub fn of(engine: &Engine, traffic: &[Traffic]) -> Self {
+        let replication = engine.replication.counts;
+        let from_clients: u64 = traffic.iter().map(|traffic| traffic.bytes_in.get()).sum();
+        Self {
+            uptime: engine.executor.clock.uptime(),
+            commands: engine.executor.stats.commands_processed(),
+            // Replicas are served by the I/O loops, but a primary is read by a thread of its own.
+            bytes_in: from_clients + replication.bytes_in,
+            bytes_out: traffic.iter().map(|traffic| traffic.bytes_out.get()).sum(),
+            replication_in: replication.bytes_in,
+            replication_out: replication.bytes_out,
+        }
+    }
 }
 
 pub struct Samples {
@@ -48,16 +69,11 @@ impl Samples {
         }
     }
 
-    pub fn take(&mut self, uptime: Duration, commands: u64, traffic: &[Traffic]) {
+    pub fn add(&mut self, sample: Sample) {
         if self.recent.len() == WINDOW {
             self.recent.pop_front();
         }
-        self.recent.push_back(Sample {
-            uptime,
-            commands,
-            bytes_in: traffic.iter().map(|traffic| traffic.bytes_in.get()).sum(),
-            bytes_out: traffic.iter().map(|traffic| traffic.bytes_out.get()).sum(),
-        });
+        self.recent.push_back(sample);
     }
 
     pub fn per_second(&self, counter: impl Fn(&Sample) -> u64) -> f64 {

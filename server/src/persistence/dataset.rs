@@ -10,6 +10,7 @@ use store::Database;
 use crate::commands::value_forms;
 use crate::config::Config;
 use crate::engine::AccessClock;
+use crate::process::logging::{hides_user_data, user_data};
 
 const READ_BYTES: usize = 256 << 10;
 /// One thread inserts, and cannot keep up with more decoders than this.
@@ -93,13 +94,16 @@ impl Decoding {
                 Item::Keys { database, parcel } => {
                     self.delay(parcel.len());
                     let twice =
-                        |key: Vec<u8>| format!("it has the key \"{}\" twice", key.escape_ascii());
+                        |key: Vec<u8>| format!("it has the key \"{}\" twice", user_data(&key));
                     dataset.databases[database].insert_all(&parcel).map_err(twice)?;
                 }
             }
             Ok(())
         });
-        summary.map(|summary| (dataset, summary.bytes)).map_err(io::Error::other)
+        summary.map(|summary| (dataset, summary.bytes)).map_err(|mut error| {
+            error.key.take_if(|_| hides_user_data());
+            io::Error::other(error)
+        })
     }
 }
 

@@ -14,6 +14,7 @@ use tracing::{Event, Level, Metadata, Subscriber, span};
 use super::syslog;
 use crate::config::{Config, LogLevel};
 
+static HIDES_USER_DATA: AtomicBool = AtomicBool::new(false);
 static FILE: OnceLock<PathBuf> = OnceLock::new();
 /// `tracing` caches what this allows, so a disabled event never takes the lock.
 static FILTER: RwLock<LevelFilter> = RwLock::new(LevelFilter::INFO);
@@ -33,11 +34,26 @@ pub fn init(config: &Config) -> io::Result<()> {
     if config.syslog_enabled {
         syslog::open(config)?;
     }
-    set_level(config.loglevel);
+    configure(config);
     tracing::subscriber::set_global_default(Logger).map_err(io::Error::other)
 }
 
-pub fn set_level(level: LogLevel) {
+/// Applies the directives that can change while the server runs.
+pub fn configure(config: &Config) {
+    set_level(config.loglevel);
+    HIDES_USER_DATA.store(config.hide_user_data_from_log, Ordering::Relaxed);
+}
+
+pub fn hides_user_data() -> bool {
+    HIDES_USER_DATA.load(Ordering::Relaxed)
+}
+
+/// A key, or an error that may quote arguments, as a message may show it.
+pub fn user_data(text: &[u8]) -> impl fmt::Display {
+    if hides_user_data() { b"*redacted*" } else { text }.escape_ascii()
+}
+
+pub(super) fn set_level(level: LogLevel) {
     *FILTER.write().unwrap_or_else(PoisonError::into_inner) = match level {
         LogLevel::Debug => LevelFilter::TRACE,
         LogLevel::Verbose => LevelFilter::DEBUG,

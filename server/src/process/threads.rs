@@ -41,8 +41,15 @@ pub fn automatic(cores: usize) -> usize {
     if cores < FEWEST_CORES_FOR_IO_THREADS { 1 } else { MOST_AUTOMATIC_THREADS.min(cores - 1) }
 }
 
-/// Runs `work` on a new thread with this name, pinned to `cpus`. As in Redis, a
-/// list that names no CPU of this host costs a warning, not the server.
+/// Pins the calling thread. As in Redis, a list that names no CPU of this host costs a warning,
+/// not the server.
+pub fn pin(name: &str, cpus: &CpuList) {
+    if let Err(error) = cpus.pin_current_thread() {
+        tracing::warn!("Cannot pin thread {name} to CPUs {cpus}: {error}");
+    }
+}
+
+/// Runs `work` on a new thread with this name, pinned to `cpus`.
 pub fn spawn<T: Send + 'static>(
     name: impl Into<String>,
     cpus: &CpuList,
@@ -50,9 +57,7 @@ pub fn spawn<T: Send + 'static>(
 ) -> io::Result<JoinHandle<T>> {
     let (name, cpus) = (name.into(), cpus.clone());
     thread::Builder::new().name(name.clone()).spawn(move || {
-        if let Err(error) = cpus.pin_current_thread() {
-            tracing::warn!("Cannot pin thread {name} to CPUs {cpus}: {error}");
-        }
+        pin(&name, &cpus);
         work()
     })
 }

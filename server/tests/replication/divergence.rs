@@ -52,6 +52,15 @@ fn assert_stops(replica: &Server, cause: &str) {
 }
 
 #[test]
+fn the_key_of_a_failure_can_be_kept_from_the_log() {
+    let (primary, replica) = (Impostor::new(), ringkv().start());
+    replica.connect().check("CONFIG SET hide-user-data-from-log yes", "+OK");
+    let _link = primary.serve(&replica, &stream(&["SET private 1", "LPUSH private 1"]));
+    assert_stops(&replica, "'lpush' fails here for the key \"*redacted*\"");
+    assert!(!replica.log().contains("private"));
+}
+
+#[test]
 fn an_unknown_command_stops_the_replica_before_its_transaction() {
     let (primary, replica) = (Impostor::new(), ringkv().start());
     let commands = ["SET key 1", "MULTI", "SET key 2", "JSON.SET doc $ 1", "EXEC", "SET key 3"];

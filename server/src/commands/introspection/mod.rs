@@ -39,9 +39,11 @@ pub fn family() -> Family {
                 .doc("7.0.0", "O(N) in the commands", "Names the commands.")
                 .syntax("[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern:pattern>]"),
             declare("command|getkeys", -3, |cx| getkeys(cx, false))
+                .secrets(|_, index| index > 2)
                 .doc("2.8.13", "O(N) in the arguments", "Picks the keys out of a request.")
                 .syntax("command [arg...]"),
             declare("command|getkeysandflags", -3, |cx| getkeys(cx, true))
+                .secrets(|_, index| index > 2)
                 .doc(
                     "7.0.0",
                     "O(N) in the arguments",

@@ -13,6 +13,7 @@ use crate::config::Primary;
 use crate::engine::{Engine, Host, Purposes, Targets};
 use crate::mail::{ClientKey, Peer, Work};
 use crate::persistence::dataset::{Dataset, Decoding};
+use crate::process::logging::user_data;
 use crate::replication::link::{Event, Link, Request};
 use crate::replication::{History, Id};
 
@@ -388,9 +389,9 @@ fn describe_failure(args: Args<'_>, error: &[u8]) -> String {
     let keys = args.command().find_keys(*args).unwrap_or_default();
     let place = keys.first().map_or_else(String::new, |&(index, _)| {
         let key = args.at(index);
-        format!(" for the key \"{}\"", key[..key.len().min(SHOWN_BYTES)].escape_ascii())
+        format!(" for the key \"{}\"", user_data(&key[..key.len().min(SHOWN_BYTES)]))
     });
-    format!("its command '{}' fails here{place}: {}", args.command().name, error.escape_ascii())
+    format!("its command '{}' fails here{place}: {}", args.command().name, user_data(error))
 }
 
 /// Whether every snapshot of this data would be refused. Asking again would only load the primary.

@@ -15,6 +15,8 @@ const LONGEST_REQUEST: usize = 16 * 1024;
 const MOST_HEADERS: usize = 100;
 /// For sending the request, and again for taking the response.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// The same, while all places are taken: idle connections must not keep a probe waiting.
+const CROWDED_TIME_LIMIT: Duration = Duration::from_millis(100);
 const PAUSE: Duration = Duration::from_millis(10);
 
 pub struct Response {
@@ -37,21 +39,33 @@ pub fn serve(
     let get = Arc::new(get);
     let accept = move || {
         loop {
-            // Each connection's thread holds one reference.
-            let has_room = Arc::strong_count(&get) <= MOST_CONNECTIONS;
-            let Some(Ok((stream, _))) = has_room.then(|| listener.accept()) else {
+            let Some(Ok((stream, _))) = (!is_crowded(&get)).then(|| listener.accept()) else {
                 std::thread::sleep(PAUSE);
                 continue;
             };
             let get = get.clone();
-            let _ = threads::spawn("metrics", &CpuList::default(), move || converse(stream, &*get));
+            let _ = threads::spawn("metrics", &CpuList::default(), move || {
+                converse(stream, &*get, &|| is_crowded(&get))
+            });
         }
     };
     threads::spawn("metrics", cpus, accept).map(drop)
 }
 
-fn converse(stream: TcpStream, get: &dyn Fn(&str) -> Response) -> io::Result<()> {
-    let request = read_request(Limited::new(&stream))?;
+/// The acceptor holds one reference, and so does each connection's thread.
+fn is_crowded<T>(shared: &Arc<T>) -> bool {
+    Arc::strong_count(shared) > MOST_CONNECTIONS
+}
+
+fn converse(
+    stream: TcpStream,
+    get: &dyn Fn(&str) -> Response,
+    is_crowded: &dyn Fn() -> bool,
+) -> io::Result<()> {
+    stream.set_read_timeout(Some(CROWDED_TIME_LIMIT))?;
+    stream.set_write_timeout(Some(CROWDED_TIME_LIMIT))?;
+    let limited = || Limited { stream: &stream, start: Instant::now(), is_crowded };
+    let request = read_request(limited())?;
     let Response { status, content_type, body } = match &request {
         Some((method, target)) if method == "GET" || method == "HEAD" => {
             get(target.split('?').next().unwrap_or_default())
@@ -67,7 +81,7 @@ fn converse(stream: TcpStream, get: &dyn Fn(&str) -> Response) -> io::Result<()>
     if request.is_none_or(|(method, _)| method != "HEAD") {
         text += &body;
     }
-    Limited::new(&stream).write_all(text.as_bytes())
+    limited().write_all(text.as_bytes())
 }
 
 /// The method and the target, unless the request is malformed or too long.
@@ -89,32 +103,53 @@ fn read_request(mut input: impl Read) -> io::Result<Option<(String, String)>> {
 }
 
 /// A stream with one deadline for all calls, so that a trickle cannot hold it for ever.
-struct Limited<'a>(&'a TcpStream, Instant);
+struct Limited<'a> {
+    stream: &'a TcpStream,
+    start: Instant,
+    is_crowded: &'a dyn Fn() -> bool,
+}
 
-impl<'a> Limited<'a> {
-    fn new(stream: &'a TcpStream) -> Self {
-        Self(stream, Instant::now() + TIME_LIMIT)
-    }
-
-    fn time_left(&self) -> io::Result<Duration> {
-        self.1.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut.into())
+impl Limited<'_> {
+    fn retry(&self, mut call: impl FnMut(&TcpStream) -> io::Result<usize>) -> io::Result<usize> {
+        let limit = || if (self.is_crowded)() { CROWDED_TIME_LIMIT } else { TIME_LIMIT };
+        while self.start.elapsed() < limit() {
+            match call(self.stream) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                outcome => return outcome,
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
     }
 }
 
 impl Read for Limited<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.set_read_timeout(Some(self.time_left()?))?;
-        self.0.read(buffer)
+        self.retry(|mut stream| stream.read(buffer))
     }
 }
 
 impl Write for Limited<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.set_write_timeout(Some(self.time_left()?))?;
-        self.0.write(bytes)
+        self.retry(|mut stream| stream.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_client_loses_its_place_only_when_all_are_taken() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        for is_crowded in [false, true] {
+            let start = Instant::now() - CROWDED_TIME_LIMIT;
+            let mut limited = Limited { stream: &stream, start, is_crowded: &|| is_crowded };
+            assert_eq!(limited.write(b"late").is_err(), is_crowded);
+        }
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod arrays;
 mod bad_clients;
 mod bloom;
+mod cache_recipes;
 mod clients;
 mod cluster;
 mod config_rewrite;

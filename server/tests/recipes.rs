@@ -16,7 +16,11 @@ on_every_setup!(
 );
 
 /// Starts `count` clients at one moment, and adds up what they return.
-fn crowd(server: &Server, count: usize, work: impl Fn(usize, &mut Client) -> i64 + Sync) -> i64 {
+pub fn crowd(
+    server: &Server,
+    count: usize,
+    work: impl Fn(usize, &mut Client) -> i64 + Sync,
+) -> i64 {
     let (start, work) = (&Barrier::new(count), &work);
     let clients: Vec<_> = (0..count).map(|_| server.connect()).collect();
     thread::scope(|scope| {

@@ -42,7 +42,7 @@ mod workers;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-pub use self::cluster::{ClusterNode, Misdirected, slot_of};
+pub use self::cluster::{ClusterNode, Misdirected, slot_of, slot_of_name};
 pub use access::explain as explain_denial;
 pub use appending::AofState;
 use appending::Appending;

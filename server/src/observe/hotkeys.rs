@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use ahash::HashMap;
-use cluster::{Slot, SlotSet};
+use cluster::SlotSet;
 use store::Key;
 
 use crate::command::Args;
-use crate::engine::Ticks;
+use crate::engine::{Ticks, slot_of};
 use crate::process::{self, CpuTime};
 
 /// Keys that survive a pruning. There are at most twice as many.
@@ -121,7 +121,7 @@ impl Survey {
             |cost: &mut Cost| *cost = Cost { ticks: cost.ticks + ticks, bytes: cost.bytes + bytes };
         let keys = LazyCell::new(|| args.command().find_keys(*args).unwrap_or_default());
         charge(&mut self.all);
-        let is_in_slots = |&(index, _): &_| self.slots.contains(Slot::of(args.at(index)));
+        let is_in_slots = |&(index, _): &_| self.slots.contains(slot_of(args.key(index)));
         if !self.slots.is_empty() && !keys.first().is_some_and(is_in_slots) {
             return;
         }

@@ -1,8 +1,6 @@
-//! Maps keys to hash slots.
+//! The number of a hash slot.
 
 use std::fmt;
-
-use memchr::memchr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(pub(crate) u16);
@@ -16,12 +14,6 @@ impl Slot {
         number.try_into().ok().map(Self).filter(|&slot| slot <= Self::LAST)
     }
 
-    /// The slot of a key or a shard channel.
-    #[inline]
-    pub fn of(key: &[u8]) -> Self {
-        Self(crc16(hash_tag(key).unwrap_or(key)) & Self::LAST.0)
-    }
-
     #[inline]
     pub fn index(self) -> usize {
         // The mask changes nothing, but spares callers a bounds check.
@@ -32,80 +24,5 @@ impl Slot {
 impl fmt::Display for Slot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-/// What stands between the first `{` and the next `}`, unless that is nothing.
-#[inline]
-fn hash_tag(key: &[u8]) -> Option<&[u8]> {
-    let rest = &key[memchr(b'{', key)? + 1..];
-    memchr(b'}', rest).filter(|&len| len > 0).map(|len| &rest[..len])
-}
-
-const POLYNOMIAL: u16 = 0x1021;
-const BLOCK: usize = 8;
-
-/// `TABLES[n][byte]` is the CRC of `byte` followed by `n` zero bytes.
-static TABLES: [[u16; 256]; BLOCK] = {
-    let mut tables = [[0; 256]; BLOCK];
-    let mut byte = 0;
-    while byte < 256 {
-        let mut crc = (byte as u16) << 8;
-        let mut bit = 0;
-        while bit < 8 * BLOCK {
-            crc = (crc << 1) ^ ((crc >> 15) * POLYNOMIAL);
-            tables[bit / 8][byte] = crc;
-            bit += 1;
-        }
-        byte += 1;
-    }
-    tables
-};
-
-/// CRC-16/XMODEM. The look-ups of a block do not wait for each other, as those of a byte loop do.
-#[inline]
-fn crc16(bytes: &[u8]) -> u16 {
-    let (blocks, rest) = bytes.as_chunks::<BLOCK>();
-    let (pairs, last) = rest.as_chunks::<2>();
-    let crc = pairs.iter().fold(blocks.iter().fold(0, absorb), absorb);
-    last.iter().fold(crc, |crc, &byte| (crc << 8) ^ TABLES[0][usize::from((crc >> 8) as u8 ^ byte)])
-}
-
-#[inline]
-fn absorb<const LEN: usize>(crc: u16, block: &[u8; LEN]) -> u16 {
-    let mut block = *block;
-    block[0] ^= (crc >> 8) as u8;
-    block[1] ^= crc as u8;
-    block.iter().rev().zip(&TABLES).fold(0, |crc, (&byte, table)| crc ^ table[usize::from(byte)])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn crc_matches_the_bitwise_definition() {
-        assert_eq!(crc16(b"123456789"), 0x31c3);
-        let mut rng = fastrand::Rng::with_seed(1);
-        for len in 0..200 {
-            let bytes: Vec<u8> = (0..len).map(|_| rng.u8(..)).collect();
-            let expected = bytes.iter().fold(0, |crc, &byte| {
-                (0..8).fold(crc ^ u16::from(byte) << 8, |crc, _| match crc & 0x8000 {
-                    0 => crc << 1,
-                    _ => (crc << 1) ^ POLYNOMIAL,
-                })
-            });
-            assert_eq!(crc16(&bytes), expected);
-        }
-    }
-
-    #[test]
-    fn only_the_first_nonempty_tag_counts() {
-        assert_eq!(Slot::of(b"b"), Slot(3300));
-        assert_eq!(Slot::of(b"}a{b}{c}"), Slot(3300));
-        assert_eq!(hash_tag(b"x{{b}}"), Some(&b"{b"[..]));
-        for key in ["", "{", "}{", "a{}{b}", "{b"] {
-            assert_eq!(hash_tag(key.as_bytes()), None, "{key}");
-        }
     }
 }

@@ -3,15 +3,15 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::{LazyLock, OnceLock};
 
-type Divider = fn(&[u8]) -> usize;
+use crate::part;
 
 const PART_SHIFT: u32 = 64 - Key::PARTS.ilog2();
 
-static DIVIDER: OnceLock<Option<Divider>> = OnceLock::new();
+static IS_DIVIDED: OnceLock<bool> = OnceLock::new();
 
 /// Keyed per process, so that a client cannot choose colliding names.
-static HASHER: LazyLock<(ahash::RandomState, Option<Divider>)> =
-    LazyLock::new(|| (ahash::RandomState::new(), *DIVIDER.get_or_init(|| None)));
+static HASHER: LazyLock<(ahash::RandomState, bool)> =
+    LazyLock::new(|| (ahash::RandomState::new(), *IS_DIVIDED.get_or_init(|| false)));
 
 #[derive(Clone, Copy, Debug)]
 pub struct Key<'a> {
@@ -22,14 +22,14 @@ pub struct Key<'a> {
 impl<'a> Key<'a> {
     pub const PARTS: usize = 1 << 14;
 
-    /// From now on, databases keep their keys in parts, and a hash carries what `part_of` gives.
+    /// From now on, databases keep their keys in parts, and a hash carries its name's hash slot.
     /// It holds for the whole process, and must come before the first key or database.
-    pub fn divide_into_parts(part_of: Divider) {
-        DIVIDER.set(Some(part_of)).expect("nothing has been hashed yet");
+    pub fn divide_into_parts() {
+        IS_DIVIDED.set(true).expect("nothing has been hashed yet");
     }
 
     pub(crate) fn has_parts() -> bool {
-        HASHER.1.is_some()
+        HASHER.1
     }
 
     #[inline(always)]
@@ -37,15 +37,20 @@ impl<'a> Key<'a> {
         (hash >> PART_SHIFT) as usize
     }
 
+    /// Whether or not databases are divided.
+    pub fn part_of_name(name: &[u8]) -> usize {
+        part::of(name)
+    }
+
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        let (state, divider) = &*HASHER;
+        let (state, is_divided) = &*HASHER;
         let mut hasher = state.build_hasher();
         hasher.write(bytes);
-        let hash = match divider {
-            None => hasher.finish(),
-            Some(part_of) => {
-                hasher.finish() & ((1 << PART_SHIFT) - 1) | (part_of(bytes) as u64) << PART_SHIFT
+        let hash = match is_divided {
+            false => hasher.finish(),
+            true => {
+                hasher.finish() & ((1 << PART_SHIFT) - 1) | (part::of(bytes) as u64) << PART_SHIFT
             }
         };
         Self { bytes, hash }

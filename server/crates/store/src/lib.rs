@@ -15,6 +15,7 @@ mod holder;
 mod key;
 mod object;
 mod parcel;
+mod part;
 mod prefetch;
 mod relocation;
 mod sampling;

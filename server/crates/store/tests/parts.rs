@@ -6,26 +6,31 @@ use std::collections::BTreeSet;
 use ringkv_store::{Database, Key, string};
 
 /// A quarter of the keys share the last part, so that it splits and merges.
-fn part_of(name: &[u8]) -> usize {
-    match u32::from_le_bytes(name.try_into().unwrap()) as usize {
-        number if number % 4 == 0 => Key::PARTS - 1,
-        number => number % 300 * 7,
+fn name_of(number: u32) -> Vec<u8> {
+    match number % 4 {
+        0 => format!("{{39296}}{number}").into(),
+        _ => format!("{{{}}}{number}", number % 300).into(),
     }
+}
+
+fn part_of(name: &[u8]) -> usize {
+    Key::part_of(Key::new(name).hash)
 }
 
 #[test]
 fn parts_scans_and_walks_agree_with_a_model() {
-    Key::divide_into_parts(part_of);
+    Key::divide_into_parts();
+    assert_eq!(part_of(&name_of(0)), Key::PARTS - 1);
     let (mut database, mut model) = (Database::default(), BTreeSet::<Vec<u8>>::new());
     let mut rng = fastrand::Rng::with_seed(5);
     for (keep_percent, changes) in [(100, 0), (100, 50), (95, 60_000), (2, 200_000), (50, 5_000)] {
         for _ in 0..changes {
-            let name = rng.u32(..50_000).to_le_bytes();
+            let name = name_of(rng.u32(..50_000));
             let key = Key::new(&name);
             let mut slot = database.slot(key, database.find(key), 0);
             if rng.u32(..100) < keep_percent {
                 string::set(&mut slot, b"value", None);
-                model.insert(name.into());
+                model.insert(name.clone());
             } else {
                 assert_eq!(slot.remove(), model.remove(&name[..]));
             }

@@ -4,6 +4,7 @@ use cluster::Slot as HashSlot;
 
 use super::{DISABLED, REPORT, UNPREDICTABLE, node};
 use crate::command::prelude::*;
+use crate::engine::slot_of;
 
 pub fn commands() -> Vec<Command> {
     vec![
@@ -22,7 +23,7 @@ pub fn commands() -> Vec<Command> {
 
 fn keyslot(cx: &mut Control<'_>) -> Outcome {
     node(cx)?;
-    cx.reply.count(HashSlot::of(cx.args.at(2)).index());
+    cx.reply.count(slot_of(cx.args.key(2)).index());
     Ok(())
 }
 

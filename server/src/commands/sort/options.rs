@@ -7,6 +7,7 @@ use resp::Arguments;
 
 use super::Pattern;
 use crate::command::prelude::*;
+use crate::engine::slot_of_name;
 
 pub struct Options<'a> {
     /// False once a BY has named no key.
@@ -27,7 +28,7 @@ impl<'a> Options<'a> {
         let mut leaves_slot = |pattern: &[u8]| {
             let leaves = (config.cluster_enabled || config.cluster_compatibility_sample_ratio > 0)
                 && pattern != b"#"
-                && fixed_slot(pattern) != Some(Slot::of(args.at(1)));
+                && fixed_slot(pattern) != Some(slot_of_name(args.at(1)));
             cx.keys.counts.unfit_for_cluster += u64::from(leaves);
             leaves && config.cluster_enabled
         };
@@ -103,7 +104,7 @@ fn fixed_slot(pattern: &[u8]) -> Option<Slot> {
     let tag =
         &plain[plain.iter().position(|&byte| byte == b'{').map_or(plain.len(), |at| at + 1)..];
     let has_tag = tag.iter().position(|&byte| byte == b'}').is_some_and(|len| len > 0);
-    (has_tag || plain.len() == pattern.len()).then(|| Slot::of(plain))
+    (has_tag || plain.len() == pattern.len()).then(|| slot_of_name(plain))
 }
 
 fn in_other_slots(option: &str) -> Error {

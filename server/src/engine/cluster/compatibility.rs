@@ -22,7 +22,8 @@ impl SlotSample {
     fn admits(&mut self, request: Args<'_>) -> bool {
         let Self::Open(slot) = self else { return true };
         let keys = request.command().find_routed(*request).into_iter();
-        keys.map(|index| Slot::of(request.at(index))).all(|it| *slot.get_or_insert(it) == it)
+        keys.map(|index| super::slot_of_name(request.at(index)))
+            .all(|it| *slot.get_or_insert(it) == it)
     }
 }
 

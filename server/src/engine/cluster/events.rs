@@ -143,8 +143,11 @@ impl Engine {
 
     fn end_shard_subscriptions(&mut self, routing: &Routing) {
         let is_lost = |slot| !routing.is_mine(slot) && !routing.is_replicated(slot);
-        let channels =
-            self.pubsub.topics(Topic::Shard).iter().filter(|(name, _)| is_lost(Slot::of(name)));
+        let channels = self
+            .pubsub
+            .topics(Topic::Shard)
+            .iter()
+            .filter(|(name, _)| is_lost(super::slot_of_name(name)));
         let lost: Vec<_> = channels
             .flat_map(|(name, clients)| clients.iter().map(|&it| (it, name.clone())))
             .collect();

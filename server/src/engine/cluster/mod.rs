@@ -43,10 +43,15 @@ pub fn slot_of(key: Key<'_>) -> Slot {
     Slot::new(Key::part_of(key.hash)).expect("there are as many parts as slots")
 }
 
+/// In any mode.
+pub fn slot_of_name(name: &[u8]) -> Slot {
+    Slot::new(Key::part_of_name(name)).expect("there are as many parts as slots")
+}
+
 impl ClusterNode {
     /// Call this before any key is hashed.
     pub fn prepare_keys() {
-        Key::divide_into_parts(|key| Slot::of(key).index());
+        Key::divide_into_parts();
     }
 
     #[inline(always)]

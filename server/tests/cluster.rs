@@ -178,7 +178,7 @@ fn the_memory_of_a_large_slot_is_added_up_in_slices_or_estimated() {
     };
     let keys_in = |slot: u16| {
         let mut tags = (0..).map(|tag: u32| format!("{tag:06}"));
-        let tag = tags.find(|tag| cluster::Slot::of(tag.as_bytes()).index() == slot.into());
+        let tag = tags.find(|tag| store::Key::part_of_name(tag.as_bytes()) == slot.into());
         (0..).map(move |key: i64| format!("{{{}}}{key:05} v ", tag.as_ref().unwrap()))
     };
     let counts = [(0, 1), (1, 20_000), (2, 700), (16383, 300)];

@@ -17,8 +17,19 @@ impl Leeway {
     pub const STEPS: usize = 4096;
     /// Bytes that are hashed or combined in a step.
     pub const BYTES_PER_STEP: usize = 512;
+    /// Bytes of members that are copied into new memory in a step.
+    const COPIED_BYTES_PER_STEP: usize = 128;
     /// Members of a frozen value that are copied in a step.
     const COPIES_PER_STEP: usize = 512;
+
+    /// The steps for working on `members` of the `len` in a value that takes `bytes`.
+    #[inline]
+    pub fn weigh(members: usize, len: usize, bytes: usize) -> usize {
+        match bytes / Self::COPIED_BYTES_PER_STEP {
+            copies if copies <= len => members,
+            copies => members.saturating_mul(copies / len.max(1)),
+        }
+    }
 
     #[inline]
     pub fn may_wait(self) -> bool {
@@ -38,10 +49,10 @@ impl Leeway {
         if self.is_exceeded_by(steps) { Err(Error::TAKES_LONG) } else { Ok(()) }
     }
 
-    /// Like [`Leeway::allow`], for scattered changes to a value of `len` members. Elsewhere they
+    /// Like [`Leeway::allow`], for scattered changes to a value. Elsewhere they
     /// would copy most of it, while its other writers wait.
     #[inline]
-    pub fn allow_edits(self, edits: usize, len: usize) -> Outcome {
-        self.allow(edits.saturating_sub(len / Self::COPIES_PER_STEP))
+    pub fn allow_edits(self, edits: usize, len: usize, bytes: usize) -> Outcome {
+        self.allow(Self::weigh(edits.saturating_sub(len / Self::COPIES_PER_STEP), len, bytes))
     }
 }

@@ -46,6 +46,11 @@ impl<'a> ScanOptions<'a> {
         Ok(options)
     }
 
+    /// The work of one call on a collection of `len` members that takes `bytes`.
+    pub fn steps(&self, len: usize, bytes: usize) -> usize {
+        Leeway::weigh(self.count.min(len), len, bytes)
+    }
+
     #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
         self.pattern.is_none_or(|pattern| glob::matches(pattern, name))

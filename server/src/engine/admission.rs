@@ -69,6 +69,15 @@ impl Engine {
         self.outbox_of(key).deliver(key, how);
     }
 
+    /// What a client sent before it hung up is executed, even if some of it has had to wait.
+    pub(super) fn outlives_connection(&mut self, key: ClientKey) -> bool {
+        let client = &mut self.clients[key];
+        client.is_orphan = (client.backlog.as_ref())
+            .is_some_and(|backlog| !backlog.is_done() || self.errands.is_writing_for(key));
+        self.resume(key);
+        self.clients[key].is_orphan
+    }
+
     pub(super) fn forget(&mut self, key: ClientKey) {
         debug!("Closed {}", self.clients[key].peer);
         self.release(key);
@@ -83,7 +92,7 @@ impl Engine {
             self.unblock(key);
             self.abandon_job(key);
             self.conditions.forget(key);
-            self.errands.forget(key);
+            self.forget_errands_of(key);
             self.saving.parked.iter_mut().for_each(|parked| parked.retain(|&other| other != key));
             self.runnable.retain(|&other| other != key);
             self.pause.iter_mut().for_each(|pause| pause.held.retain(|&other| other != key));

@@ -78,7 +78,7 @@ impl Engine {
             && !self.replication.is_replica()
             && !self.role_stops_writes()
             && self.saving.parked.is_none()
-            && !self.errands.has_locks()
+            && self.errands.locks.is_empty()
     }
 
     /// PING fails with the disk too, so that a monitor notices.

@@ -90,6 +90,10 @@ pub struct Client {
     pub(super) held_bytes: usize,
     pub(super) has_messages: bool,
     pub(super) input_ended: bool,
+    /// Whether its backlog waits for the I/O loop's [`crate::mail::Notice::Resume`].
+    pub(super) has_yielded: bool,
+    /// Its connection has closed, but not all of its requests have run.
+    pub(super) is_orphan: bool,
     pub(super) backlog: Option<Box<Backlog>>,
     pub transaction: Option<Box<Transaction>>,
     pub watched: Watched,
@@ -255,6 +259,8 @@ impl Clients {
             held_bytes: 0,
             has_messages: false,
             input_ended: false,
+            has_yielded: false,
+            is_orphan: false,
             backlog: None,
             transaction: None,
             watched: Watched::default(),

@@ -151,7 +151,7 @@ impl Engine {
         }
     }
 
-    fn note_delay(&mut self, event: Event, duration: Duration) {
+    pub(super) fn note_delay(&mut self, event: Event, duration: Duration) {
         let millis = duration.as_millis() as u64;
         if (1..=millis).contains(&self.executor.config.latency_monitor_threshold) {
             let unix_seconds = self.executor.clock.since_epoch().as_secs();

@@ -6,20 +6,25 @@
 
 use std::time::Duration;
 
-use ahash::HashMap;
 use resp::{Reply, Requests};
 use store::Key;
 
 use super::keyspace::Version;
+use super::locks::Locks;
 use super::workers::{Worker, Workers};
 use super::{Engine, Host, Modes, Origin};
-use crate::command::{Args, Context, Errand, Finish, Flags, KeyFlags, Leeway};
-use crate::mail::{Call, ClientKey};
+use crate::command::{Args, Context, Errand, Error, Finish, Flags, KeyFlags, Leeway};
+use crate::mail::{Action, Call, ClientKey};
+use crate::observe::latency::Event;
 use crate::persistence::Round;
 use crate::process::threads;
 
 /// So many errands compute at once even on few cores, so that a long one does not hold up all others.
 const LEAST_ROOM: usize = 4;
+/// After so many errands whose keys changed under them, a command runs on the main thread.
+const MOST_ATTEMPTS: usize = 3;
+/// The lock that remote errands hold against flushes and swaps. A local errand can be run again.
+const EVERY_KEY: u64 = 0;
 
 enum Phase {
     /// With the round of the log that must pass first.
@@ -29,62 +34,57 @@ enum Phase {
     Done(Finish, Duration),
 }
 
+/// A key as it was when its errand began.
+struct Seen {
+    name: Box<[u8]>,
+    version: Version,
+    existed: bool,
+}
+
 struct Underway {
-    /// It goes on if its client leaves.
+    /// Absent once it has been closed. Only a remote errand then still takes effect.
     client: Option<ClientKey>,
     request: Requests,
     call: Call,
     database: usize,
     writes: bool,
     is_remote: bool,
-    /// Each key, with its version and whether it was there.
-    locks: Vec<(Box<[u8]>, Version, bool)>,
+    attempt: usize,
+    /// Of a write, or of a read that its client will cache.
+    keys: Vec<Seen>,
     phase: Option<Phase>,
+}
+
+impl Underway {
+    fn locks(&self) -> impl Iterator<Item = u64> {
+        let keys = self.keys.iter().filter(|_| self.writes).map(|seen| Key::new(&seen.name).hash);
+        keys.chain(self.is_remote.then_some(EVERY_KEY))
+    }
+
+    fn is_unwanted(&self) -> bool {
+        self.client.is_none() && !self.is_remote
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Errands {
     underway: Vec<Underway>,
     workers: Workers,
-    /// By key hash: how many errands hold it.
-    locked: HashMap<u64, usize>,
-    /// Writers that wait for a lock.
-    pub parked: Vec<ClientKey>,
+    pub locks: Locks,
 }
 
 impl Errands {
-    #[inline]
-    pub fn has_locks(&self) -> bool {
-        !self.locked.is_empty()
+    pub fn is_writing_for(&self, key: ClientKey) -> bool {
+        self.underway.iter().any(|it| it.client == Some(key) && it.writes)
     }
+}
 
-    pub fn forget(&mut self, key: ClientKey) {
-        self.parked.retain(|&other| other != key);
-        for underway in self.underway.iter_mut().filter(|it| it.client == Some(key)) {
-            underway.client = None;
-            let is_pointless = !underway.writes && !underway.is_remote;
-            if let Some(queued) =
-                underway.phase.take_if(|it| is_pointless && matches!(it, Phase::Queued(..)))
-            {
-                let give_up: Finish = Box::new(move |cx, _| {
-                    cx.keys.discard(queued);
-                    Ok(())
-                });
-                underway.phase = Some(Phase::Done(give_up, Duration::ZERO));
-            }
-        }
-    }
-
-    /// Whether this request could change a locked key.
-    pub fn obstructs(&self, args: Args<'_>) -> bool {
-        let command = args.command();
-        if command.key_specs.is_empty() && command.flags.contains(Flags::WRITE) {
-            // A local errand can be run again. Overlapping ones would hold a flush up for ever.
-            return self.underway.iter().any(|it| it.is_remote);
-        }
-        let keys = command.find_keys(*args).unwrap_or_default();
-        keys.into_iter().any(|(index, _)| self.locked.contains_key(&args.key(index).hash))
-    }
+/// The locks that could stand in the way of a request.
+pub(super) fn locks_for(args: Args<'_>) -> impl Iterator<Item = u64> {
+    let command = args.command();
+    let is_of_all = command.key_specs.is_empty() && command.flags.contains(Flags::WRITE);
+    let keys = command.find_keys(*args).unwrap_or_default().into_iter();
+    keys.map(move |(index, _)| args.key(index).hash).chain(is_of_all.then_some(EVERY_KEY))
 }
 
 impl Engine {
@@ -93,38 +93,49 @@ impl Engine {
         let (database, is_remote) = (client.database as usize, errand.is_remote);
         let mut keys = args.command().find_keys(*args).unwrap_or_default();
         let writes = keys.iter().any(|(_, flags)| !flags.contains(KeyFlags::RO));
-        // A caching client must not get a key's invalidation before the reply that it is about.
         keys.retain(|_| writes || client.modes.contains(Modes::TRACKING));
-        let lock = |(index, _)| {
+        let see = |(index, _)| {
             let name: Key<'_> = args.key(index);
-            *self.errands.locked.entry(name.hash).or_default() += 1;
-            let exists = keyspace.in_database(database, |keys| keys.view(name).is_some());
-            (name.bytes.into(), keyspace.watches.add(database, name.bytes), exists)
+            let existed = keyspace.in_database(database, |keys| keys.view(name).is_some());
+            let version = keyspace.watches.add(database, name.bytes);
+            Seen { name: name.bytes.into(), version, existed }
         };
-        let (locks, mut request) = (keys.into_iter().map(lock).collect(), Requests::default());
+        let (keys, mut request) = (keys.into_iter().map(see).collect(), Requests::default());
         request.push(*args);
         let round = if is_remote { keyspace.unlogged.revealed } else { 0 };
-        let phase = Some(Phase::Queued(errand, round));
-        self.errands.underway.push(Underway {
+        let underway = Underway {
             client: Some(key),
             request,
             call: args.call(),
             database,
             writes,
             is_remote,
-            locks,
-            phase,
-        });
+            attempt: 1,
+            keys,
+            phase: Some(Phase::Queued(errand, round)),
+        };
+        underway.locks().for_each(|lock| self.errands.locks.take(lock));
+        self.errands.underway.push(underway);
+    }
+
+    pub(super) fn forget_errands_of(&mut self, key: ClientKey) {
+        self.errands.locks.leave(key, &mut self.runnable);
+        for underway in &mut self.errands.underway {
+            underway.client.take_if(|client| *client == key);
+        }
     }
 
     /// Starts the errands that can start, and finishes those that are done.
     pub(super) fn tend_errands(&mut self, host: &dyn Host) {
         let mut index = 0;
         while let Some(underway) = self.errands.underway.get_mut(index) {
-            let must_wait = underway.writes && self.pause.is_some();
+            let (must_wait, is_unwanted) =
+                (underway.writes && self.pause.is_some(), underway.is_unwanted());
             let phase = match underway.phase.take().expect("it is put back") {
                 Phase::Queued(errand, round)
-                    if round <= self.holding.logged && self.has_room_for(&errand) =>
+                    if !is_unwanted
+                        && round <= self.holding.logged
+                        && self.has_room_for(&errand) =>
                 {
                     self.start_errand(errand, host)
                 }
@@ -138,6 +149,11 @@ impl Engine {
                 phase => phase,
             };
             match phase {
+                Phase::Queued(..) | Phase::Done(..) if is_unwanted => {
+                    let underway = self.errands.underway.remove(index);
+                    self.let_go_of_keys(&underway);
+                    self.executor.keyspace.discard((underway.request, phase));
+                }
                 Phase::Done(finish, took) if !must_wait => {
                     let underway = self.errands.underway.remove(index);
                     self.finish_errand(underway, finish, took);
@@ -168,32 +184,47 @@ impl Engine {
         }
     }
 
-    fn finish_errand(
-        &mut self,
-        Underway { client, request, call, database, writes, locks, .. }: Underway,
-        finish: Finish,
-        took: Duration,
-    ) {
-        let (outer, args) = (self.act_for(client), Args::new(request.get(0), &call));
-        self.executor.begin(database as u32);
-        let (keyspace, mut is_intact) = (&mut self.executor.keyspace, true);
-        for (name, version, existed) in &locks {
-            let key = Key::new(name);
-            is_intact &= keyspace.watches.version(database, name) == *version
-                && keyspace.view(key).is_some() == *existed;
-            keyspace.watches.remove(database, name);
-            let holders = self.errands.locked.get_mut(&key.hash).expect("it was locked");
-            *holders -= 1;
-            if *holders == 0 {
-                self.errands.locked.remove(&key.hash);
+    /// Starts a step in the errand's database, and returns those of its keys that have changed.
+    fn let_go_of_keys<'a>(&mut self, underway: &'a Underway) -> Vec<&'a [u8]> {
+        self.executor.begin(underway.database as u32);
+        underway.locks().for_each(|lock| self.errands.locks.give_back(lock, &mut self.runnable));
+        let keyspace = &mut self.executor.keyspace;
+        let changed = underway.keys.iter().filter(|Seen { name, version, existed }| {
+            let is_same = keyspace.watches.version(underway.database, name) == *version
+                && keyspace.view(Key::new(name)).is_some() == *existed;
+            keyspace.watches.remove(underway.database, name);
+            !is_same
+        });
+        changed.map(|seen| &*seen.name).collect()
+    }
+
+    /// What has come to stand in the way of a write since it was checked.
+    fn refusal_at_end(&mut self, args: Args<'_>, first_key: &[u8]) -> Option<Error> {
+        let lacks_room = args.command().flags.contains(Flags::DENYOOM) && self.is_out_of_memory();
+        (self.refusal_of_late_write(Key::new(first_key)))
+            // Another's writes come first in the stream of a server that has become its replica.
+            .or_else(|| self.role_refusal().filter(|_| self.replication.is_replica()))
+            .or(lacks_room.then_some(Error::OUT_OF_MEMORY))
+    }
+
+    fn finish_errand(&mut self, underway: Underway, finish: Finish, took: Duration) {
+        let Underway { client, writes, attempt, .. } = underway;
+        let args = Args::new(underway.request.get(0), &underway.call);
+        let (outer, changed) = (self.act_for(client), self.let_go_of_keys(&underway));
+        let written = underway.keys.first().filter(|_| writes);
+        let refusal = written.and_then(|seen| self.refusal_at_end(args, &seen.name));
+        let finish = |cx: &mut Context<'_>| match refusal {
+            None => finish(cx, changed.is_empty() || !writes),
+            Some(error) => {
+                cx.keys.discard(finish);
+                Err(error)
             }
-        }
-        // Another's writes come first in the stream of a server that has become its replica.
-        let is_overruled = self.replication.is_replica() && writes;
-        let written = locks.first().filter(|_| writes);
-        let refusal = written.and_then(|(name, ..)| self.refusal_of_late_write(Key::new(name)));
-        let refusal = refusal.or_else(|| self.role_refusal().filter(|_| is_overruled));
-        let finish = |cx: &mut Context<'_>| refusal.map_or_else(|| finish(cx, is_intact), Err);
+        };
+        let leeway = match client {
+            None => Leeway::None,
+            Some(_) if attempt < MOST_ATTEMPTS => Leeway::Full,
+            Some(_) => Leeway::MayBlock,
+        };
 
         let mut unwanted = Reply::default();
         client.inspect(|&key| self.clients.post(key, &mut self.outboxes));
@@ -202,22 +233,34 @@ impl Engine {
             reply.set_protocol(self.clients[key].protocol);
             reply
         });
-        let clock = &self.executor.clock;
-        let started = clock.ticks().saturating_sub(clock.ticks_in(took));
-        self.executor.call_since(started, finish, args, reply, Leeway::None);
+        let (resumed, took) = (self.executor.clock.ticks(), self.executor.clock.ticks_in(took));
+        let wait =
+            self.executor.call_since(resumed.saturating_sub(took), finish, args, reply, leeway);
         self.executor.end();
         self.executor.notable.iter_mut().for_each(|notable| notable.is_sliced = true);
+        let clock = &self.executor.clock;
+        self.note_delay(Event::Command, clock.duration_of(clock.ticks() - resumed));
         self.announce_changes(client);
-        if let Some(key) = client {
-            self.record_if_notable(key, args, Origin::Client);
-            self.track_reads(key, args);
-            self.end_wait(key);
+        match (client, wait) {
+            (None, _) => self.executor.notable = None,
+            (Some(key), Some(wait)) => {
+                let others = self.errands.underway.len();
+                if !self.begin_wait(key, args, *wait) {
+                    self.disconnect(key, Action::Finish);
+                }
+                self.errands.underway[others..].iter_mut().for_each(|it| it.attempt += attempt);
+            }
+            (Some(key), None) => {
+                self.record_if_notable(key, args, Origin::Client);
+                self.track_reads(key, args);
+                // It may have heard of these before the reply that it is about to cache.
+                changed.iter().filter(|_| !writes).for_each(|name| self.invalidate_for(key, name));
+                self.end_wait(key);
+            }
         }
-        self.executor.notable = None;
         self.act_for(outer);
         self.serve_ready_keys();
-        self.runnable.extend(self.errands.parked.drain(..));
         // It may hold the last reference to a large argument.
-        self.executor.keyspace.discard((request, unwanted));
+        self.executor.keyspace.discard((underway.request, unwanted));
     }
 }

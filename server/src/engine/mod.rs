@@ -23,6 +23,7 @@ mod executor;
 mod holding;
 mod keyspace;
 mod loading;
+mod locks;
 mod monitor;
 mod notifications;
 mod pause;
@@ -233,11 +234,11 @@ impl Engine {
         for _ in 0..self.notices.len() {
             match self.notices.pop_front().expect("counted") {
                 Notice::Accepted(socket, peer) => self.admit(socket, peer),
-                Notice::Resume(client) if !self.clients[client].closing => {
-                    self.runnable.push_back(client)
-                }
-                Notice::Resume(_) | Notice::InputEnded(_) => {}
-                Notice::Closed(client) if self.is_running(client) => {
+                Notice::Resume(client) => self.resume(client),
+                Notice::InputEnded(_) => {}
+                Notice::Closed(client)
+                    if self.is_running(client) || self.outlives_connection(client) =>
+                {
                     self.notices.push_back(Notice::Closed(client));
                 }
                 Notice::Closed(client) => self.forget(client),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::checks::check_form;
 use super::clients::Backlog;
+use super::errands::locks_for;
 use super::eviction::Room;
 use super::{Engine, Host, Origin, Ticks};
 use crate::command::{Args, Command, Flags, Handler, Leeway, Wait};
@@ -42,12 +43,29 @@ impl Engine {
                 backlog.next = rest.start;
                 self.clients[client].backlog = Some(backlog);
             }
+            self.errands.locks.leave_unless_asleep(client, &mut self.runnable);
         }
         let outer = self.act_for(None);
         self.executor.keyspace.unlogged.note_read_of_all();
         self.tracking.broadcast(&mut self.clients);
         self.act_for(outer);
         self.clients.post_all(&mut self.outboxes);
+    }
+
+    /// Has the client's backlog run once there is room for more replies.
+    pub(super) fn give_way(&mut self, key: ClientKey) {
+        self.outbox_of(key).deliver(key, Action::Yield);
+        self.clients[key].has_yielded = true;
+        if self.clients[key].is_orphan {
+            self.resume(key);
+        }
+    }
+
+    pub(super) fn resume(&mut self, key: ClientKey) {
+        let client = &mut self.clients[key];
+        if std::mem::take(&mut client.has_yielded) && !client.closing {
+            self.runnable.push_back(key);
+        }
     }
 
     /// Returns the requests that are left for later, if the run did not end.
@@ -90,7 +108,7 @@ impl Engine {
                 return None;
             }
             if outbox.reply.weight() > full_at || self.executor.clock.ticks() > time_is_up {
-                outbox.deliver(key, Action::Yield);
+                self.give_way(key);
                 return Some(range);
             }
 
@@ -121,13 +139,13 @@ impl Engine {
                 self.outboxes[io_loop].deliver(key, Action::Wait);
                 return Some(range).filter(|_| !self.clients[key].closing);
             }
-            if (self.saving.parked.is_some() || self.errands.has_locks())
+            if (self.saving.parked.is_some() || !self.errands.locks.is_empty())
                 && self.park_if_writing(key, args)
             {
                 return Some(range);
             }
             if !self.make_room_for(key, args) {
-                self.outboxes[io_loop].deliver(key, Action::Yield);
+                self.give_way(key);
                 return Some(range);
             }
             range.start += 1;
@@ -146,18 +164,20 @@ impl Engine {
         let writes = check_form(args).is_ok()
             && self.effective_flags(key, args).intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             && !args.command().flags.contains(Flags::PUBSUB);
-        let transaction = self.clients[key].transaction.as_ref();
-        let is_obstructed = || match transaction {
-            Some(transaction) => {
-                args.command().name == "exec"
-                    && transaction.requests().any(|it| self.errands.obstructs(it))
+        if !writes {
+            return false;
+        }
+        if let Some(parked) = &mut self.saving.parked {
+            parked.push(key);
+        } else {
+            let locks = match &self.clients[key].transaction {
+                None => locks_for(args).collect(),
+                Some(_) if args.command().name != "exec" => return false,
+                Some(transaction) => transaction.requests().flat_map(locks_for).collect(),
+            };
+            if self.errands.locks.admits(key, locks, &mut self.runnable) {
+                return false;
             }
-            None => self.errands.obstructs(args),
-        };
-        match &mut self.saving.parked {
-            Some(parked) if writes => parked.push(key),
-            None if writes && is_obstructed() => self.errands.parked.push(key),
-            _ => return false,
         }
         self.outbox_of(key).deliver(key, Action::Nothing);
         true

@@ -247,4 +247,8 @@ impl Engine {
             self.tracking.trim(&mut self.clients, limit, &mut self.executor.rng);
         }
     }
+
+    pub(super) fn invalidate_for(&mut self, key: ClientKey, name: &[u8]) {
+        send(&mut self.clients, key, |reply| reply.bulks([name]));
+    }
 }

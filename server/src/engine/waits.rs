@@ -330,7 +330,11 @@ impl Engine {
     pub(super) fn end_wait(&mut self, key: ClientKey) {
         self.end_command_in_mode(key, Flags::empty());
         let is_last = self.clients[key].backlog.as_ref().is_some_and(|backlog| backlog.is_done());
-        self.outbox_of(key).deliver(key, if is_last { Action::Nothing } else { Action::Yield });
-        self.runnable.extend(is_last.then_some(key));
+        if is_last {
+            self.outbox_of(key).deliver(key, Action::Nothing);
+            self.runnable.push_back(key);
+        } else {
+            self.give_way(key);
+        }
     }
 }

@@ -15,7 +15,7 @@ fn add(rig: &mut Rig, prefix: &str, count: usize, item: impl Fn(usize) -> String
 
 /// Values that are just too large for the main thread.
 fn filled() -> Rig {
-    let mut rig = Rig::new(3, START);
+    let mut rig = Rig::new(4, START);
     add(&mut rig, "SADD s", MEMBERS, |n| format!("m{n}"));
     add(&mut rig, "SADD t", MEMBERS, |n| format!("m{}", n * 2));
     add(&mut rig, "ZADD z", MEMBERS * 2, |n| format!("{n} m{n}"));
@@ -149,6 +149,121 @@ fn a_write_that_slips_past_the_wait_is_not_lost() {
     call(&mut rig, 1, "EVAL return(redis.call('XGROUP','CREATE','x','late','0')) 0");
     assert_eq!(await_reply(&mut rig, 0), b":5999\r\n");
     assert_eq!(call(&mut rig, 1, "XGROUP DESTROY x late"), ":1\r\n");
+}
+
+fn await_answer(rig: &mut Rig, request: &str, answer: &str) {
+    testkit::eventually(request, || {
+        rig.wait(Duration::ZERO);
+        call(rig, 3, request) == answer
+    });
+}
+
+#[test]
+fn requests_behind_a_wait_outlive_their_connection() {
+    let mut rig = filled();
+    let pipeline = ["ZUNIONSTORE d 1 z", "SORT_RO l", "SET after 1"];
+    rig.queue(0, pipeline.map(|request| request.split(' ')));
+    send(&mut rig, 1, "ZADD z 1 late");
+    rig.close(0);
+    rig.close(1);
+    await_answer(&mut rig, "EXISTS d after", ":2\r\n");
+    assert_eq!(call(&mut rig, 3, "ZCARD z"), ":12001\r\n");
+    testkit::eventually("both are forgotten", || {
+        rig.wait(Duration::ZERO);
+        rig.engine.clients.count() == 2
+    });
+}
+
+#[test]
+fn nothing_takes_effect_after_its_client_is_killed() {
+    let mut rig = filled();
+    send(&mut rig, 0, "ZUNIONSTORE d 1 z");
+    send(&mut rig, 1, "ZADD z 1 late");
+    rig.wait(Duration::ZERO);
+    let exists = call(&mut rig, 2, "EXISTS d");
+    assert_eq!(call(&mut rig, 2, "CLIENT KILL ID 1"), ":1\r\n");
+    assert_eq!(await_reply(&mut rig, 1), b":1\r\n");
+    assert_eq!(call(&mut rig, 2, "EXISTS d"), exists);
+}
+
+#[test]
+fn a_blocking_command_whose_key_is_flushed_under_it_goes_on_to_block() {
+    let mut rig = filled();
+    send(&mut rig, 0, "BZMPOP 0 1 z MIN COUNT 6000");
+    call(&mut rig, 1, "FLUSHDB");
+    testkit::eventually("it blocks", || {
+        rig.wait(Duration::ZERO);
+        rig.engine.blocked_clients() == 1
+    });
+    call(&mut rig, 1, "ZADD z 1 m");
+    assert!(await_reply(&mut rig, 0).ends_with(b"$1\r\nm\r\n$1\r\n1\r\n"));
+}
+
+#[test]
+fn long_writes_that_began_together_stop_at_the_memory_limit() {
+    let mut rig = filled();
+    call(&mut rig, 0, "COPY b c");
+    let limit = rig.engine.used_memory() + 100_000;
+    call(&mut rig, 0, &format!("CONFIG SET maxmemory {limit}"));
+    send(&mut rig, 0, "BITOP NOT d b");
+    send(&mut rig, 1, "BITOP NOT e c");
+    let mut replies = [0, 1].map(|client| await_reply(&mut rig, client)[..4].to_vec());
+    replies.sort();
+    assert_eq!(replies, [b"-OOM", b":250"]);
+}
+
+#[test]
+fn a_writer_of_several_keys_is_not_overtaken() {
+    let mut rig = filled();
+    send(&mut rig, 0, "SUNIONSTORE d s t");
+    send(&mut rig, 1, "DEL d e");
+    send(&mut rig, 2, "ZUNIONSTORE e 1 z");
+    assert_eq!(await_reply(&mut rig, 1), b":1\r\n");
+    assert_eq!(await_reply(&mut rig, 2), b":12000\r\n");
+    assert_eq!(take_effects(&mut rig)[1..], ["SUNIONSTORE d s t", "DEL d e", "ZUNIONSTORE e 1 z"]);
+}
+
+#[test]
+fn a_cache_hears_of_a_write_after_the_long_read_that_it_outdates() {
+    let mut rig = filled();
+    call(&mut rig, 0, "HELLO 3");
+    call(&mut rig, 0, "CLIENT TRACKING ON");
+    send(&mut rig, 0, "SORT_RO l LIMIT 0 1");
+    assert_eq!(call(&mut rig, 1, "LPUSH l -1"), ":40001\r\n");
+    let mut heard = Vec::new();
+    while !heard.ends_with(b"*1\r\n$1\r\n0\r\n>2\r\n$10\r\ninvalidate\r\n*1\r\n$1\r\nl\r\n") {
+        heard.extend(await_reply(&mut rig, 0));
+    }
+}
+
+#[test]
+fn a_few_large_members_are_long_work_too() {
+    let mut rig = Rig::new(1, START);
+    let member = |n| format!("{n:030000}");
+    add(&mut rig, "RPUSH l", 60, member);
+    add(&mut rig, "SADD s", 60, member);
+    add(&mut rig, "ZADD z", 60, |n| format!("0 {}", member(n)));
+    for request in [
+        "SORT l ALPHA",
+        "SUNIONSTORE d s",
+        "ZRANGESTORE d z 0 -1",
+        "ZUNION 1 z",
+        "SSCAN s 0 COUNT 99",
+        "SPOP s 59",
+    ] {
+        send(&mut rig, 0, request);
+        await_reply(&mut rig, 0);
+    }
+}
+
+#[test]
+fn a_long_claim_of_nothing_still_notes_its_consumer() {
+    let mut rig = filled();
+    in_transaction(&mut rig, "XREADGROUP GROUP group c STREAMS x >");
+    rig.wait(Duration::from_secs(7));
+    send(&mut rig, 0, "XAUTOCLAIM x group c 99999 0 COUNT 5000");
+    await_reply(&mut rig, 0);
+    assert!(call(&mut rig, 0, "XINFO CONSUMERS x group").contains("idle\r\n:0\r\n"));
 }
 
 #[test]

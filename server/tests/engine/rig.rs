@@ -43,6 +43,7 @@ pub struct Rig {
     time: Arc<quanta::Mock>,
     /// By client: the replies not yet taken.
     replies: Vec<Vec<u8>>,
+    closed: Vec<ClientKey>,
 }
 
 impl Rig {
@@ -62,6 +63,7 @@ impl Rig {
             batch: Batch::default(),
             time,
             replies: vec![Vec::new(); clients],
+            closed: Vec::new(),
         };
         for _ in 0..clients {
             let unconnected = Socket::new(Domain::UNIX, Type::STREAM, None).unwrap();
@@ -81,6 +83,13 @@ impl Rig {
         requests.into_iter().for_each(|words| work.requests.push_words(words));
         work.prepare(self.engine.registry, 0);
         self.batch.runs.push(Run { client: ClientKey(client), range: start..work.calls.len() });
+    }
+
+    /// The connection breaks.
+    pub fn close(&mut self, client: u32) {
+        self.closed.push(ClientKey(client));
+        self.batch.notices.push(Notice::Closed(ClientKey(client)));
+        self.execute();
     }
 
     pub fn execute(&mut self) {
@@ -104,7 +113,7 @@ impl Rig {
         for delivery in outbox.deliveries.drain(..) {
             let range = std::mem::replace(&mut start, delivery.end)..delivery.end;
             outbox.reply.take_flat(range, &mut self.replies[delivery.client.index()]);
-            if matches!(delivery.action, Action::Yield) {
+            if matches!(delivery.action, Action::Yield) && !self.closed.contains(&delivery.client) {
                 self.batch.notices.push(Notice::Resume(delivery.client));
             }
         }

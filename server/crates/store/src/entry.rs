@@ -22,6 +22,16 @@ impl<T> Clone for Value<'_, T> {
 
 impl<T> Copy for Value<'_, T> {}
 
+impl<T: Object> Value<'_, T> {
+    #[inline]
+    pub fn footprint(self) -> usize {
+        match self {
+            Self::Packed(bytes) => bytes.len(),
+            Self::Object(object) => object.footprint(),
+        }
+    }
+}
+
 /// A value with its deadlines, apart from any key. A large one shares its chunks with the original.
 #[derive(Clone)]
 pub struct OwnedValue {

@@ -117,11 +117,12 @@ fn find<'a>(
 ) -> Outcome<Vec<Hit<'a>>> {
     let enough = query.count.filter(|_| query.any);
     let (mut hits, mut examined) = (Vec::new(), 0);
+    let steps_each = Leeway::weigh(1, source.len(), source.footprint());
     for scores in area.cells().map(|cell| cell.scores()) {
         let ranks =
             source.ranks_between(Boundary::before(scores.start), Boundary::before(scores.end));
         for member in source.range(ranks, Order::Ascending) {
-            examined += 1;
+            examined += steps_each;
             leeway.allow(examined)?;
             if let Some(metres) = area.distance_inside(Point::from_score(member.score)) {
                 hits.push(Hit { member, metres, serial: hits.len() });

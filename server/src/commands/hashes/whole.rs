@@ -133,8 +133,8 @@ fn hscan(cx: &mut Context<'_>) -> Outcome {
     let cursor = scan::cursor(cx.args.at(2))?;
     let (entry, hash) = read(cx.keys, cx.args)?;
     let options = entry.map(|_| ScanOptions::parse(cx.args, 3, Some(Kind::Hash))).transpose()?;
-    if entry.is_some_and(|entry| entry.is_object()) {
-        cx.leeway.allow(options.as_ref().map_or(0, |options| options.count))?;
+    if let Some((entry, options)) = entry.zip(options.as_ref()) {
+        cx.leeway.allow(options.steps(hash.stored_len(), entry.footprint()))?;
     }
     scan::reply(cx.reply, |reply| {
         let Some(options) = options else { return (0, 0) };

@@ -89,7 +89,8 @@ impl<'a> Sources<'a> {
     }
 
     fn work(&self, operation: Operation) -> usize {
-        operation.work(self.sets.iter().map(|set| set.len()))
+        operation
+            .work(self.sets.iter().map(|set| Leeway::weigh(set.len(), set.len(), set.footprint())))
     }
 
     /// Has `finish` work on frozen copies in slices, if the operation is too much for one go.

@@ -102,7 +102,7 @@ fn sscan(cx: &mut Context<'_>) -> Outcome {
         return Ok(());
     };
     let options = ScanOptions::parse(cx.args, 3, Some(Kind::Set))?;
-    cx.leeway.allow(options.count.min(set.len()))?;
+    cx.leeway.allow(options.steps(set.len(), set.footprint()))?;
     scan::reply(cx.reply, |reply| {
         let mut items = 0;
         let cursor = set.scan(cursor, options.count, |name| {

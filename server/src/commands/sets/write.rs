@@ -90,7 +90,7 @@ fn spop(cx: &mut Context<'_>) -> Outcome {
     };
     let key = cx.args.key(1);
     cx.keys.write(key, |slot| {
-        let len = set::peek(slot)?.len();
+        let (len, bytes) = set::peek(slot).map(|set| (set.len(), set.footprint()))?;
         match count {
             Some(count) if count >= len => {
                 reply_all(cx.reply, slot.entry())?;
@@ -104,7 +104,7 @@ fn spop(cx: &mut Context<'_>) -> Outcome {
             None => {}
         }
         let (count, mut popped) = (count.unwrap_or(1).min(len), Vec::new());
-        cx.leeway.allow_edits(count, len)?;
+        cx.leeway.allow_edits(count, len, bytes)?;
         for _ in 0..count {
             set::pop(slot, cx.rng, |name| {
                 cx.reply.bulk(name);

@@ -113,25 +113,26 @@ fn gather(entry: Entry<'_>, options: &Options<'_>, leeway: Leeway) -> Outcome<Te
         let Range { start, end } = window(len);
         if backwards { len - end..len - start } else { start..end }
     };
+    let allow = |members, len| leeway.allow(Leeway::weigh(members, len, entry.footprint()));
     let mut texts = Texts::default();
     match entry.kind() {
         Kind::List => {
             let (list, from) = (list::read(entry)?, if backwards { End::Back } else { End::Front });
-            leeway.allow(window(list.len()).len())?;
+            allow(window(list.len()).len(), list.len())?;
             for element in list.walk(ranks(list.len()), from) {
                 texts.push_with(|text| element.write_text(text));
             }
         }
         Kind::SortedSet => {
             let set = sorted_set::read(Some(entry))?;
-            leeway.allow(window(set.len()).len())?;
+            allow(window(set.len()).len(), set.len())?;
             let order = if backwards { Order::Descending } else { Order::Ascending };
             set.range(ranks(set.len()), order).for_each(|member| texts.push(member.name));
         }
         _ => {
             let set = set::read(entry)?;
             let Range { start, end } = window(set.len());
-            leeway.allow(end)?;
+            allow(end, set.len())?;
             set.iter().take(end).skip(start).for_each(|name| texts.push(&name));
         }
     }

@@ -66,7 +66,16 @@ impl<'a> Source<'a> {
         Ok(Self { members, weight: 1.0 })
     }
 
-    pub fn len(&self) -> usize {
+    /// The work of reading all of it.
+    pub fn steps(&self) -> usize {
+        let bytes = match self.members {
+            Members::Sorted(set) => set.footprint(),
+            Members::Plain(set) => set.footprint(),
+        };
+        Leeway::weigh(self.len(), self.len(), bytes)
+    }
+
+    fn len(&self) -> usize {
         match self.members {
             Members::Sorted(set) => set.len(),
             Members::Plain(set) => set.len(),

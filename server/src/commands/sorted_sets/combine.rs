@@ -124,7 +124,7 @@ fn combine(cx: &mut Context<'_>, operation: Operation, output: Output) -> Outcom
         cx.reply.count(algebra::count_common(&mut sources, options.limit, cx.leeway)?);
         return Ok(());
     }
-    cx.leeway.allow(operation.work(sources.iter().map(Source::len)))?;
+    cx.leeway.allow(operation.work(sources.iter().map(Source::steps)))?;
     let result: Gathered = match operation {
         Operation::Union => algebra::union(&mut sources, options.aggregate),
         Operation::Intersection => algebra::intersection(&mut sources, options.aggregate),

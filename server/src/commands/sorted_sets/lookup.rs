@@ -135,7 +135,7 @@ fn zscan(cx: &mut Context<'_>) -> Outcome {
     // Redis reads the options only of a key that exists.
     let first_option = if set.is_empty() { cx.args.len() } else { 3 };
     let options = ScanOptions::parse(cx.args, first_option, Some(Kind::SortedSet))?;
-    cx.leeway.allow(options.count.min(set.len()))?;
+    cx.leeway.allow(options.steps(set.len(), set.footprint()))?;
     scan::reply(cx.reply, |reply| {
         let mut items = 0;
         let cursor = set.scan(cursor, options.count, |member| {

@@ -142,7 +142,7 @@ fn pop(
         let ranks = order.first(0..set.len(), count);
         taken = ranks.len();
         if taken > 0 {
-            allow_removal(cx.leeway, taken, set.len())?;
+            allow_removal(cx.leeway, taken, set)?;
             write(cx.reply, set, ranks.clone());
             sorted_set::remove_range(slot, ranks);
         }

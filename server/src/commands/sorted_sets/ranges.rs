@@ -138,7 +138,7 @@ fn zrangestore(cx: &mut Context<'_>) -> Outcome {
     let query = Query::parse(cx.args, 2, None, None)?;
     let set = read(cx.keys, cx.args.key(2))?;
     let (ranks, limits) = (query.ranks(set), limits(cx.config));
-    cx.leeway.allow(ranks.len())?;
+    cx.leeway.allow(Leeway::weigh(ranks.len(), set.len(), set.footprint()))?;
     // Redis builds the copy member by member, and drops the sign of a zero while it is packed.
     let mut packed = ranks.len() <= limits.members || !matches!(query.bounds, Bounds::Ranks(..));
     let members = set.range(ranks, query.order).enumerate().map(|(index, member)| {

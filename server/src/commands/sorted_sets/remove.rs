@@ -1,6 +1,6 @@
 //! Removing members by name, and by range.
 
-use store::sorted_set::{self, Order};
+use store::sorted_set::{self, Order, SortedSet};
 
 use super::bounds::{Bounds, By};
 use super::change;
@@ -43,8 +43,8 @@ fn zrem(cx: &mut Context<'_>) -> Outcome {
 
 /// Of a range that is nearly everything, only the members that stay take time.
 #[inline]
-pub fn allow_removal(leeway: Leeway, removed: usize, len: usize) -> Outcome {
-    leeway.allow_edits(removed.min((len - removed) * 3), len)
+pub fn allow_removal(leeway: Leeway, removed: usize, set: SortedSet<'_>) -> Outcome {
+    leeway.allow_edits(removed.min((set.len() - removed) * 3), set.len(), set.footprint())
 }
 
 fn remove_range(cx: &mut Context<'_>, by: By, event: &'static str) -> Outcome {
@@ -53,7 +53,7 @@ fn remove_range(cx: &mut Context<'_>, by: By, event: &'static str) -> Outcome {
         let set = sorted_set::read(slot.entry())?;
         let ranks = bounds.ranks(set);
         let removed = ranks.len();
-        allow_removal(cx.leeway, removed, set.len())?;
+        allow_removal(cx.leeway, removed, set)?;
         cx.reply.count(removed);
         sorted_set::remove_range(slot, ranks);
         Ok(change(event).times(removed))

@@ -258,7 +258,7 @@ fn allow_delivery(
     limit: usize,
 ) -> Outcome {
     const MOST: usize = Leeway::STEPS / STEPS_PER_ENTRY;
-    leeway.allow(limit.min(log.len()) * STEPS_PER_ENTRY).or_else(|error| {
+    leeway.allow(limit.min(log.len().max(group.pending_len())) * STEPS_PER_ENTRY).or_else(|error| {
         let is_long = match history_after {
             Some(after) => group
                 .consumer(consumer)

@@ -4,7 +4,7 @@
 use resp::{Reply, Requests};
 use store::{Entry, Key, Parcel};
 
-use super::{Happening, Keyspace};
+use super::{Change, Happening, Keyspace};
 use crate::command::{Args, Context, Errand, Finish, Handler, Leeway, Outcome};
 use crate::engine::Rewrite;
 
@@ -49,7 +49,7 @@ impl Context<'_> {
                 in_script: false,
                 wait: None,
             });
-            let changes = apart.changed_keys();
+            let changes = apart.changed_keys(&keys);
             effects.share();
             Box::new(move |cx, is_intact| {
                 // A stream's bookkeeping changes no version, but does replace a frozen value.
@@ -78,7 +78,7 @@ struct Changed {
     name: Vec<u8>,
     /// Empty if the key is gone.
     value: Parcel,
-    change: super::Change,
+    change: Change,
 }
 
 impl Changed {
@@ -99,18 +99,25 @@ impl Keyspace {
         self.view(Key::new(frozen.key())).is_some_and(|entry| entry.shares_object_with(frozen))
     }
 
-    fn changed_keys(&self) -> Vec<Changed> {
-        let changed = self.journal.records().filter_map(|record| match record.happening {
-            Happening::Changed(change, ..) if !change.is_reclaim() => {
-                let mut value = Parcel::default();
-                self.database()
-                    .get(Key::new(record.key))
-                    .into_iter()
-                    .for_each(|entry| value.push(entry));
-                Some(Changed { name: record.key.to_vec(), value, change })
-            }
-            _ => None,
-        });
-        changed.collect()
+    /// Among them are streams in which only a time was noted, which is no change.
+    fn changed_keys(&self, before: &Parcel) -> Vec<Changed> {
+        let mut changes: Vec<_> = (self.journal.records())
+            .filter_map(|record| match record.happening {
+                Happening::Changed(change, ..) if !change.is_reclaim() => {
+                    Some((record.key, change))
+                }
+                _ => None,
+            })
+            .collect();
+        if changes.is_empty() {
+            let touched = before.iter().filter(|&entry| !self.holds_frozen(entry));
+            changes.extend(touched.map(|entry| (entry.key(), Change::NONE)));
+        }
+        let with_value = |(name, change): (&[u8], _)| {
+            let mut value = Parcel::default();
+            self.database().get(Key::new(name)).into_iter().for_each(|entry| value.push(entry));
+            Changed { name: name.into(), value, change }
+        };
+        changes.into_iter().map(with_value).collect()
     }
 }

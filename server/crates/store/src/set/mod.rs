@@ -103,6 +103,15 @@ impl<'a> Set<'a> {
         }
     }
 
+    /// Zero for the packed forms, which are small.
+    #[inline]
+    pub fn footprint(self) -> usize {
+        match self.0 {
+            Form::Table(table) => table.footprint(),
+            Form::Integers(_) | Form::Records(_) => 0,
+        }
+    }
+
     #[inline]
     pub fn len(self) -> usize {
         match self.0 {

@@ -1,5 +1,7 @@
 //! Finds the segment for a position, by the position's leading bits.
 
+use slab::Slab;
+
 #[derive(Clone, Default)]
 pub struct Directory {
     pub depth: u32,
@@ -51,5 +53,51 @@ impl Directory {
             self.entries =
                 self.entries.iter().step_by(2).copied().filter(|_| self.depth > 0).collect();
         }
+    }
+}
+
+/// The directories of a divided table. Most parts have one segment, and then take four bytes.
+#[derive(Clone, Default)]
+pub struct Parts {
+    /// For each part: its only segment, or [`Self::DEEP`] plus its index in `deep`.
+    entries: Box<[u32]>,
+    deep: Slab<Directory>,
+}
+
+impl Parts {
+    const DEEP: u32 = 1 << 31;
+
+    /// All of them lead to segment zero.
+    pub fn new(count: usize) -> Self {
+        Self { entries: vec![0; count].into(), deep: Slab::new() }
+    }
+
+    /// `None` if the table is not divided.
+    #[inline(always)]
+    pub fn get(&self, part: usize, position: u64) -> Option<usize> {
+        let entry = *self.entries.get(part)?;
+        Some(match entry.checked_sub(Self::DEEP) {
+            None => entry as usize,
+            Some(index) => self.deep[index as usize].get(position),
+        })
+    }
+
+    pub fn change(&mut self, part: usize, change: impl FnOnce(&mut Directory)) {
+        let entry = &mut self.entries[part];
+        let mut directory = match entry.checked_sub(Self::DEEP) {
+            None => Directory { only: *entry, ..Directory::default() },
+            Some(index) => self.deep.remove(index as usize),
+        };
+        change(&mut directory);
+        *entry = match directory.depth {
+            0 => directory.only,
+            _ => Self::DEEP + self.deep.insert(directory) as u32,
+        };
+    }
+
+    /// Without the entries of the directories.
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        size_of_val(&*self.entries) + self.deep.len() * size_of::<Directory>()
     }
 }

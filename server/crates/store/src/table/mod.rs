@@ -16,7 +16,7 @@ mod segment;
 mod walk;
 
 use bucket::Fingerprint;
-use directory::Directory;
+use directory::{Directory, Parts};
 use segment::{Moving, Segment};
 use triomphe::Arc;
 pub use walk::Cursor;
@@ -95,7 +95,7 @@ pub struct Table<R> {
     directory: Directory,
     /// In place of that, one for each part. Those that never had a record lead to segment zero,
     /// which stays empty.
-    parts: Box<[Directory]>,
+    parts: Parts,
     /// The bits of a position that are its part.
     part_mask: u64,
     segments: Vec<Arc<Segment<R>>>,
@@ -104,7 +104,7 @@ pub struct Table<R> {
     multiplier: u64,
     len: usize,
     expiring: usize,
-    /// With the directories' entries.
+    /// With the directories.
     segment_bytes: usize,
     /// No deadline is earlier than both of these. A sweep's round begins by moving the first to
     /// the second, which then stands for the segments from `next_swept` on.
@@ -118,7 +118,7 @@ impl<R: Records> Default for Table<R> {
         let segment = Segment::new(0, 0, 0, R::default());
         Self {
             directory: Directory::default(),
-            parts: Box::default(),
+            parts: Parts::default(),
             part_mask: 0,
             multiplier: fastrand::u64(..) | 1,
             len: 0,
@@ -134,11 +134,9 @@ impl<R: Records> Default for Table<R> {
 
 impl<R: Records> Table<R> {
     pub fn divided() -> Self {
-        Self {
-            parts: vec![Directory::default(); Key::PARTS].into(),
-            part_mask: Key::PARTS as u64 - 1,
-            ..Self::default()
-        }
+        let (parts, plain) = (Parts::new(Key::PARTS), Self::default());
+        let segment_bytes = plain.segment_bytes + parts.footprint();
+        Self { parts, part_mask: Key::PARTS as u64 - 1, segment_bytes, ..plain }
     }
 
     #[inline]
@@ -157,11 +155,11 @@ impl<R: Records> Table<R> {
     }
 
     pub fn footprint(&self) -> usize {
-        self.segment_bytes + self.footprint_of_parts() + size_of_val(&self.segments[..])
+        self.segment_bytes + size_of_val(&self.segments[..])
     }
 
     pub fn footprint_of_parts(&self) -> usize {
-        size_of_val(&*self.parts)
+        self.parts.footprint()
     }
 
     #[inline]
@@ -172,11 +170,10 @@ impl<R: Records> Table<R> {
 
     #[inline(always)]
     fn segment_at(&self, position: u64) -> (usize, &Segment<R>) {
-        let index = self
-            .parts
-            .get((position & self.part_mask) as usize)
-            .unwrap_or(&self.directory)
-            .get(position);
+        let index = match self.parts.get((position & self.part_mask) as usize, position) {
+            Some(index) => index,
+            None => self.directory.get(position),
+        };
         (index, &self.segments[index])
     }
 

@@ -152,10 +152,16 @@ impl<R: Records> Table<R> {
     }
 
     fn change_directory(&mut self, position: u64, change: impl FnOnce(&mut Directory)) {
-        let directory =
-            self.parts.get_mut((position & self.part_mask) as usize).unwrap_or(&mut self.directory);
-        self.segment_bytes -= directory.footprint();
-        change(directory);
-        self.segment_bytes += directory.footprint();
+        self.segment_bytes -= self.parts.footprint();
+        let change = |directory: &mut Directory| {
+            self.segment_bytes -= directory.footprint();
+            change(directory);
+            self.segment_bytes += directory.footprint();
+        };
+        match self.part_mask {
+            0 => change(&mut self.directory),
+            mask => self.parts.change((position & mask) as usize, change),
+        }
+        self.segment_bytes += self.parts.footprint();
     }
 }

@@ -13,6 +13,7 @@ mod deployment;
 mod diagnosis;
 mod dump;
 mod engine;
+mod instants;
 mod keyspace;
 mod lists;
 mod members;

@@ -28,6 +28,9 @@ const WARM_UP: u64 = 2000;
 /// Limits are corrected this often, in batches, since a peer's buffers count against them.
 const CORRECTION_INTERVAL: u64 = 100;
 
+const POLICIES: [&str; 5] =
+    ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random", "volatile-ttl"];
+
 /// Gives the key of the request with this number.
 type Trace = fn(u64, &mut SmallRng) -> u64;
 
@@ -45,6 +48,8 @@ fn popular(_: u64, rng: &mut SmallRng) -> u64 {
 struct Cache {
     server: Server,
     client: Client,
+    /// The words after the value in a SET.
+    options: &'static [&'static [u8]],
     limit: f64,
     bytes_per_key: f64,
     hits: u64,
@@ -54,8 +59,16 @@ impl Cache {
     /// Full of keys that no trace asks for.
     fn new(server: Server, policy: &str) -> Result<Self> {
         server.configure("maxmemory-policy", policy)?;
-        let mut cache =
-            Self { client: server.client()?, server, limit: 0.0, bytes_per_key: 0.0, hits: 0 };
+        let options: &[&[u8]] =
+            if policy.starts_with("volatile") { &[b"EX", b"3600"] } else { &[] };
+        let mut cache = Self {
+            client: server.client()?,
+            server,
+            options,
+            limit: 0.0,
+            bytes_per_key: 0.0,
+            hits: 0,
+        };
         let empty = info(&mut cache.client, "used_memory")?;
         for first in (50 * HELD..51 * HELD).step_by(BATCH as usize) {
             cache.serve(&(first..first + BATCH).collect::<Vec<_>>())?;
@@ -85,7 +98,8 @@ impl Cache {
         for name in &names {
             match self.client.try_read()?.bytes() == VALUE {
                 true => self.hits += 1,
-                false => writes.push(encode(&[b"SET", name.as_bytes(), &VALUE])),
+                false => writes
+                    .push(encode(&[&[b"SET", name.as_bytes(), &VALUE], self.options].concat())),
             }
         }
         self.client.try_send_raw(writes.concat())?;
@@ -98,12 +112,12 @@ impl Cache {
 }
 
 pub fn run(bench: &Bench, mut on_row: impl FnMut(Row)) -> Result<()> {
-    for policy in ["lru", "lfu", "random"] {
+    for policy in POLICIES {
+        let (_, order) = policy.split_once('-').expect("it has two words");
         for (workload, trace) in TRACES {
-            let name = format!("{workload}-{policy}");
+            let name = format!("{workload}-{order}");
             if bench.wants(&name) {
-                let rows =
-                    measure(bench, &name, &format!("allkeys-{policy}"), trace).context(name)?;
+                let rows = measure(bench, &name, policy, trace).context(name)?;
                 rows.into_iter().for_each(&mut on_row);
             }
         }

@@ -39,7 +39,7 @@ pub fn serve(port: u16, script: &Script, connections: usize) -> Result<()> {
                 partial[id.index()] = total % request_bytes;
                 owed.push((id, total / request_bytes));
             }
-            Event::Accepted(socket) => accepted.push(socket),
+            Event::Accepted { socket, .. } => accepted.push(socket),
             Event::AcceptFailed(error) => eprintln!("cannot accept: {error}"),
             Event::EndOfInput(id) => ended.push(id),
             Event::Sent(..) | Event::Closed(_) | Event::Filled(..) => {}

@@ -158,7 +158,7 @@ impl Driver {
         if state.role == Role::Stream {
             self.system_calls += 1;
             let result = recv(state.socket.as_raw_fd(), &mut self.buffer, MsgFlags::MSG_DONTWAIT);
-            let result = result.map(|len| &self.buffer[..len]).map_err(io::Error::from);
+            let result = result.map(|len| &mut self.buffer[..len]).map_err(io::Error::from);
             return sockets.finish_receive(id, result, on_event);
         }
         for _ in 0..ACCEPTS_PER_TURN {

@@ -34,8 +34,8 @@ impl Inlet {
     }
 
     /// Takes what fits from the front of `bytes`.
-    pub fn fill_from(mut self, bytes: &mut &[u8]) -> Vec<u8> {
-        let taken = bytes.split_off(..self.room.min(bytes.len())).expect("within its length");
+    pub fn fill_from(mut self, bytes: &mut &mut [u8]) -> Vec<u8> {
+        let taken = bytes.split_off_mut(..self.room.min(bytes.len())).expect("within its length");
         self.buffer.extend_from_slice(taken);
         self.buffer
     }

@@ -35,10 +35,11 @@ impl SocketId {
 #[derive(Debug)]
 pub enum Event<'a> {
     /// A listener produced a connection. It belongs to no ring until one adopts it.
-    Accepted(Socket),
+    Accepted { listener: SocketId, socket: Socket },
     /// Accepting failed, typically for lack of descriptors. The listener rests, then tries again.
     AcceptFailed(io::Error),
-    Received(SocketId, &'a [u8]),
+    /// The bytes may be changed where they are, to decrypt them.
+    Received(SocketId, &'a mut [u8]),
     /// The buffer given to [`Ring::receive_into`], with some bytes added.
     Filled(SocketId, Vec<u8>),
     /// The peer will send nothing more. It may still be reading.
@@ -128,6 +129,17 @@ impl Ring {
     #[inline]
     pub fn send(&mut self, id: SocketId, bytes: &[u8]) {
         self.sockets.send(id, bytes);
+    }
+
+    /// Has `write` append about `size` bytes straight to the queue.
+    #[inline]
+    pub fn send_with<T>(
+        &mut self,
+        id: SocketId,
+        size: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> T,
+    ) -> T {
+        self.sockets.send_with(id, size, write)
     }
 
     pub fn send_chunk(&mut self, id: SocketId, chunk: Chunk) {

@@ -66,6 +66,31 @@ impl Output {
         self.pieces.push_back(Piece::Copied(buffer));
     }
 
+    /// A large piece gets a buffer of its own, so that no earlier bytes are moved to make room.
+    #[inline]
+    pub fn push_with<T>(
+        &mut self,
+        size: usize,
+        spares: &mut Spares,
+        write: impl FnOnce(&mut Vec<u8>) -> T,
+    ) -> T {
+        let may_grow = self.pieces.len() > self.lent;
+        let has_room = |last: &mut Piece| {
+            may_grow && matches!(last, Piece::Copied(last) if last.len() + size < SPARE_BUFFER_SIZE)
+        };
+        let mut buffer = match self.pieces.pop_back_if(has_room) {
+            Some(Piece::Copied(last)) => last,
+            _ if size < SPARE_BUFFER_SIZE => spares.0.pop().unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        let (before, result) = (buffer.len(), write(&mut buffer));
+        self.len += buffer.len() - before;
+        if !buffer.is_empty() {
+            self.pieces.push_back(Piece::Copied(buffer));
+        }
+        result
+    }
+
     pub fn push_chunk(&mut self, chunk: Chunk) {
         if !chunk.is_empty() {
             self.len += chunk.len();

@@ -116,6 +116,17 @@ impl Sockets {
         self.states[id.index()].output.push(bytes, &mut self.spares);
     }
 
+    #[inline]
+    pub fn send_with<T>(
+        &mut self,
+        id: SocketId,
+        size: usize,
+        write: impl FnOnce(&mut Vec<u8>) -> T,
+    ) -> T {
+        self.change(id);
+        self.states[id.index()].output.push_with(size, &mut self.spares, write)
+    }
+
     pub fn finish_send(
         &mut self,
         id: SocketId,
@@ -135,7 +146,7 @@ impl Sockets {
     pub fn finish_receive(
         &mut self,
         id: SocketId,
-        result: io::Result<&[u8]>,
+        result: io::Result<&mut [u8]>,
         on_event: &mut impl FnMut(Event<'_>),
     ) {
         match result {
@@ -166,7 +177,7 @@ impl Sockets {
     ) {
         match result {
             Ok(Some(buffer)) if !self.get(id).closing => on_event(Event::Filled(id, buffer)),
-            other => self.finish_receive(id, other.map(|_| &[][..]), on_event),
+            other => self.finish_receive(id, other.map(|_| &mut [][..]), on_event),
         }
     }
 
@@ -187,7 +198,7 @@ impl Sockets {
         on_event: &mut impl FnMut(Event<'_>),
     ) {
         match result {
-            Ok(socket) => on_event(Event::Accepted(socket)),
+            Ok(socket) => on_event(Event::Accepted { listener: id, socket }),
             Err(error) if is_transient(&error) || self.get(id).closing => {}
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             // The owner shut the listener down through another descriptor.

@@ -42,7 +42,7 @@ fn echo(ring: &mut Ring, clients: usize) {
     while closed < clients {
         let (mut accepted, mut received) = (Vec::new(), Vec::new());
         ring.turn(None, |event| match event {
-            Event::Accepted(socket) => accepted.push(socket),
+            Event::Accepted { socket, .. } => accepted.push(socket),
             Event::AcceptFailed(error) => panic!("{error}"),
             Event::Received(id, bytes) => received.push((id, bytes.to_vec())),
             Event::Filled(id, buffer) => {
@@ -126,7 +126,7 @@ fn dropping_a_ring_with_a_stuck_send_frees_its_port() {
         let mut accepted = None;
         while accepted.is_none() {
             let keep = |event: Event<'_>| {
-                if let Event::Accepted(socket) = event {
+                if let Event::Accepted { socket, .. } = event {
                     accepted = Some(socket);
                 }
             };

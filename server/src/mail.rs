@@ -119,11 +119,15 @@ pub struct Run {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Peer {
-    Tcp { remote: SocketAddr, local: SocketAddr },
+    Tcp { remote: SocketAddr, local: SocketAddr, is_tls: bool },
     Unix,
 }
 
 impl Peer {
+    pub fn is_tls(&self) -> bool {
+        matches!(self, Self::Tcp { is_tls: true, .. })
+    }
+
     pub fn is_local(&self) -> bool {
         match self {
             Self::Tcp { remote, .. } => remote.ip().to_canonical().is_loopback(),
@@ -143,6 +147,8 @@ impl fmt::Display for Peer {
 
 pub enum Notice {
     Accepted(Socket, Peer),
+    /// The common name in its certificate. It sends no request until it hears [`Action::Ready`].
+    Certified(ClientKey, Vec<u8>),
     /// The answer to [`Action::Yield`]: there is room for more replies.
     Resume(ClientKey),
     /// The client will send nothing more, though requests that it did send may follow.
@@ -214,7 +220,12 @@ pub struct Gauges {
 #[derive(Debug)]
 pub enum Action {
     Nothing,
-    Adopt(Socket, Profile, Arc<Gauges>),
+    Adopt {
+        socket: Socket,
+        is_tls: bool,
+        profile: Profile,
+        gauges: Arc<Gauges>,
+    },
     /// The run is finished: send the next.
     Ready(Profile),
     /// Its class has changed in the middle of a run, which may not finish for a long time.

@@ -14,7 +14,7 @@ use crate::config::{Config, IoThreads, Loaded, SetError};
 use crate::engine::{Clock, ClusterNode, Engine, Host, Shutdown};
 use crate::lazy_free::LazyFree;
 use crate::mail::{Batch, Outbox};
-use crate::net::{self, Listeners, Network, Shared};
+use crate::net::{self, Listeners, Network, Port, Shared};
 use crate::observe::Metrics;
 use crate::persistence::Storage;
 use crate::process::{self, PidFile, Supervisor, allocator, logging, signals, threads};
@@ -79,6 +79,7 @@ fn start(
             info!("`databases` is lowered to 1, as a cluster has no others");
         }
     }
+    config.load_tls()?;
     let registry = Registry::with_renames(commands::all(), &config.rename_command)?;
     threads::pin("allocator", &config.bio_cpulist);
     allocator::start_purging();
@@ -118,7 +119,9 @@ fn start(
     engine.load_users(&host)?;
 
     let config = &mut engine.executor.config;
-    host.listeners.open_tcp(config, net::BIND_PATIENCE, &mut host.network)?;
+    for port in [Port::Plain, Port::Tls] {
+        host.listeners.open_tcp(port, config, net::BIND_PATIENCE, &mut host.network)?;
+    }
     host.listeners.open_unix(config, &mut host.network)?;
     if host.listeners.is_empty() {
         return Err("there is nowhere to listen: set `port` and `bind`, or `unixsocket`".into());
@@ -219,17 +222,23 @@ impl Surroundings {
         if new.dir != old.dir {
             std::env::set_current_dir(&new.dir).map_err(|error| SetError::failed("dir", error))?;
         }
-        if new.port != old.port || new.bind != old.bind {
-            self.listeners.open_tcp(new, Duration::ZERO, &mut self.network).map_err(|error| {
-                warn!("{error}");
-                match new.port == old.port {
-                    true => SetError::failed("bind", "Failed to bind to specified addresses."),
-                    false => SetError::failed(
-                        "port",
-                        "Unable to listen on this port. Check server logs.",
-                    ),
-                }
-            })?;
+        let ports = [(Port::Plain, "port"), (Port::Tls, "tls-port")];
+        let moved = ports.iter().filter(|(it, _)| it.of(new) != it.of(old) || new.bind != old.bind);
+        // All close first, so that the two can swap.
+        moved.clone().for_each(|&(port, _)| self.listeners.close_tcp(port));
+        for &(port, name) in moved {
+            self.listeners.open_tcp(port, new, Duration::ZERO, &mut self.network).map_err(
+                |error| {
+                    warn!("{error}");
+                    match port.of(new) == port.of(old) {
+                        true => SetError::failed("bind", "Failed to bind to specified addresses."),
+                        false => SetError::failed(
+                            name,
+                            "Unable to listen on this port. Check server logs.",
+                        ),
+                    }
+                },
+            )?;
         }
         if new.tcp_keepalive != old.tcp_keepalive {
             let failed = |error| SetError::failed("tcp-keepalive", error);

@@ -31,5 +31,6 @@ mod sort;
 mod sorted_sets;
 mod streams;
 mod support;
+mod tls;
 mod transactions;
 mod transcripts;

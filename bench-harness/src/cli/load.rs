@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
+use tls::{Connector, Identity, Settings};
 
 use super::{Job, positive, seconds};
 use crate::load::keys::Order;
@@ -24,6 +25,18 @@ pub struct Options {
     /// The server's Unix socket.
     #[arg(short, long, conflicts_with_all = ["host", "port"])]
     socket: Option<PathBuf>,
+    /// Connect with TLS.
+    #[arg(long, requires = "cacert", conflicts_with = "socket")]
+    tls: bool,
+    /// The authority that the server's certificate is verified against.
+    #[arg(long, value_name = "FILE", requires = "tls")]
+    cacert: Option<PathBuf>,
+    /// The certificate to show.
+    #[arg(long, value_name = "FILE", requires_all = ["tls", "key"])]
+    cert: Option<PathBuf>,
+    /// Its private key.
+    #[arg(long, value_name = "FILE", requires = "cert")]
+    key: Option<PathBuf>,
     #[command(flatten)]
     job: Job,
     /// Commands that a connection sends before it waits for their replies.
@@ -54,11 +67,18 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let Options { job, .. } = options;
-    let target = match (&options.socket, options.port) {
+    let mut target = match (&options.socket, options.port) {
         (Some(path), _) => Target::Unix(path.clone()),
         (None, Some(port)) => Target::Tcp { host: options.host.clone(), port },
         (None, None) => unreachable!("the parser requires one"),
     };
+    if options.tls {
+        let (cert_file, key_file) = (options.cert.clone(), options.key.clone());
+        let identity = Identity { cert_file, key_file, ..Identity::default() };
+        let ca_cert_file = options.cacert.clone();
+        let settings = Settings { identity, ca_cert_file, ..Settings::default() };
+        target = Target::Tls(target.into(), Connector::load(&settings)?);
+    }
     let mut script = job.script()?;
     if options.ceiling {
         script = script.for_ceiling();

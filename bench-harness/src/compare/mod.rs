@@ -12,6 +12,7 @@ mod servers;
 mod speed;
 mod stalls;
 mod suites;
+mod tls;
 
 use std::fs;
 use std::path::{self, PathBuf};
@@ -180,6 +181,7 @@ pub fn run(options: &Options) -> Result<()> {
                 cluster::run(&bench, options.keys, &peers.join("redis/bin/redis-cli"), on_row)
             }
             Suite::Stalls => stalls::run(&bench, &options.stalls, out, on_row),
+            Suite::Tls => tls::run(&bench, on_row),
             Suite::Hits => hits::run(&bench, on_row),
             Suite::Persistence => {
                 persistence::run(&bench, &data, &mut on_row)?;

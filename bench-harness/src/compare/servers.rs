@@ -177,6 +177,7 @@ impl Server {
         Ok(match &self.target {
             Target::Tcp { port, .. } => Client::try_connect((Ipv4Addr::LOCALHOST, *port)),
             Target::Unix(path) => Client::try_connect_unix(path),
+            Target::Tls(..) => bail!("single commands are sent without TLS"),
         }?)
     }
 

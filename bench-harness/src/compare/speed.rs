@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::Bench;
 use super::persistence::with_aof;
 use super::report::{Cell, Figure, Round, Row};
 use super::servers::{Contender, Server};
 use super::suites::Scenario;
+use super::{Bench, tls};
 use crate::host;
 use crate::load::check::WrongReply;
 use crate::load::preload::preload;
@@ -29,17 +29,18 @@ pub fn run(bench: &Bench, scenarios: &[Scenario], mut on_row: impl FnMut(Row)) -
 }
 
 /// The main thread's CPU time is ringkv's own measure: a peer may spin while it waits.
-/// The ceiling has neither a log nor subscribers.
+/// The ceiling has no log, subscribers or TLS.
 fn takes_part(contender: Contender, scenario: &Scenario) -> bool {
     (scenario.figure != Figure::MainThreadCpu || contender == Contender::Ringkv)
         && (scenario.appendfsync.is_none() || contender != Contender::Ceiling)
+        && (!scenario.is_tls || contender != Contender::Ceiling)
         && (scenario.workload.subscribers == 0 || contender != Contender::Ceiling)
 }
 
 fn start_loaded(bench: &Bench, scenario: &Scenario) -> Result<Vec<Server>> {
     let mut servers = Vec::new();
     for program in bench.programs.iter().filter(|it| takes_part(it.contender, scenario)) {
-        let server = match scenario.appendfsync {
+        let mut server = match scenario.appendfsync {
             None => program.start(scenario.io_threads, bench.cpus),
             Some(policy) => program.start_unpinned(&with_aof(policy), &bench.shared_cpus),
         }?;
@@ -47,6 +48,9 @@ fn start_loaded(bench: &Bench, scenario: &Scenario) -> Result<Vec<Server>> {
         let (data, size) = (scenario.workload.data, scenario.size);
         let result = preload(&server.target, data, size, move |share| progress.set(share));
         if if_supported(result, &server)?.is_some() {
+            if scenario.is_tls {
+                tls::secure(&mut server, tls::RSA)?;
+            }
             servers.push(server);
         }
     }

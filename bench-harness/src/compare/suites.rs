@@ -26,6 +26,8 @@ pub enum Suite {
     Replication,
     /// GET, SET and memory with and without cluster mode; a failover and a resharding.
     Cluster,
+    /// GET, SET and new connections over TLS.
+    Tls,
     /// Every workload at depth 32, on many small collections and on one large one.
     Types,
 }
@@ -38,6 +40,7 @@ pub struct Scenario {
     pub io_threads: usize,
     /// The AOF is on if this is set.
     pub appendfsync: Option<&'static str>,
+    pub is_tls: bool,
     pub figure: Figure,
 }
 
@@ -50,6 +53,7 @@ impl Scenario {
             traffic: Traffic { depth, ..Traffic::default() },
             io_threads: 1,
             appendfsync: None,
+            is_tls: false,
             figure: Figure::Throughput,
         }
     }

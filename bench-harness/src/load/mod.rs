@@ -85,6 +85,7 @@ struct Connection {
     batch: Batch,
     /// When the batch was due.
     started: Instant,
+    session: Option<Box<tls::Session>>,
 }
 
 pub struct Generator {
@@ -110,23 +111,29 @@ impl Generator {
         seed: u64,
     ) -> Result<Self> {
         let batch_requests = traffic.depth.div_ceil(script.commands);
-        let shared_tail = script.request.split_off_tail(SHARED_TAIL_BYTES).map(Chunk::new);
+        let shared_tail = match target {
+            Target::Tls(..) => None,
+            _ => script.request.split_off_tail(SHARED_TAIL_BYTES).map(Chunk::new),
+        };
         let sockets = traffic.connections + script.subscribers;
         let mut ring = sockets::open_ring(sockets, script.reply.bytes().len())?;
-        let free = (0..traffic.connections)
-            .map(|_| Ok(ring.adopt(target.connect()?)))
-            .collect::<Result<_>>()?;
-        let connection = |_| Connection {
-            requests: Chunk::new(script.request.bytes().repeat(batch_requests)),
-            batch: Batch::default(),
-            started: Instant::now(),
-        };
+        let (mut free, mut connections) = (VecDeque::new(), Vec::new());
+        for _ in 0..traffic.connections {
+            let (socket, session) = target.open()?;
+            free.push_back(ring.adopt(socket));
+            connections.push(Connection {
+                requests: Chunk::new(script.request.bytes().repeat(batch_requests)),
+                batch: Batch::default(),
+                started: Instant::now(),
+                session: session.map(Box::new),
+            });
+        }
         Ok(Self {
             audience: Audience::gather(target, &script, &mut ring)?,
             ring,
             chooser: Chooser::new(&script, traffic.order, seed)?,
             checker: Checker::new(&script, batch_requests),
-            connections: (0..traffic.connections).map(connection).collect(),
+            connections,
             free,
             batch_requests,
             rate: traffic.rate,
@@ -150,7 +157,7 @@ impl Generator {
                 && !self.must_wait_for_audience()
                 && let Some(id) = self.free.pop_front()
             {
-                self.send(id, requests, start + due);
+                self.send(id, requests, start + due)?;
                 sent += requests as u64;
                 next = self.next_batch(limit, sent, now - start);
             }
@@ -200,15 +207,18 @@ impl Generator {
         }
     }
 
-    fn send(&mut self, id: SocketId, count: usize, due: Instant) {
+    fn send(&mut self, id: SocketId, count: usize, due: Instant) -> Result<()> {
         let Script { request, variables, .. } = &self.script;
-        let Connection { requests, batch, started } = &mut self.connections[id.index()];
+        let Connection { requests, batch, started, session } = &mut self.connections[id.index()];
         *started = due;
         batch.begin(count);
         self.audience.expect(count);
         self.chooser.draw(count, &mut batch.numbers);
         request.fill(Chunk::make_mut(requests).as_mut_slice(), &batch.numbers, variables.len());
-        if let Some(tail) = &self.shared_tail {
+        if let Some(session) = session {
+            let plain = &requests[..count * request.bytes().len()];
+            self.ring.send_with(id, plain.len(), |out| session.send(plain, out))?;
+        } else if let Some(tail) = &self.shared_tail {
             for head in requests.chunks(request.bytes().len()).take(count) {
                 self.ring.send(id, head);
                 self.ring.send_chunk(id, tail.clone());
@@ -218,6 +228,7 @@ impl Generator {
         } else {
             self.ring.send(id, &requests[..count * request.bytes().len()]);
         }
+        Ok(())
     }
 
     /// Returns whether any reply bytes came.
@@ -229,21 +240,32 @@ impl Generator {
                 result = self.audience.receive(id, bytes).map(|()| true);
             }
             Event::Received(id, bytes) => {
-                let Connection { batch, started, .. } = &mut self.connections[id.index()];
-                let checked = self.checker.check(batch, bytes);
-                if let Ok(replies @ 1..) = checked {
-                    let nanos = started.elapsed().as_nanos() as u64;
-                    latencies.saturating_record_n(nanos, replies as u64);
-                    if self.checker.is_answered(batch) {
-                        self.free.push_back(id);
+                let Connection { batch, started, session, .. } = &mut self.connections[id.index()];
+                let mut check = |bytes: &[u8]| match self.checker.check(batch, bytes) {
+                    _ if result.is_err() => {}
+                    Ok(0) => result = Ok(true),
+                    Ok(replies) => {
+                        let nanos = started.elapsed().as_nanos() as u64;
+                        latencies.saturating_record_n(nanos, replies as u64);
+                        if self.checker.is_answered(batch) {
+                            self.free.push_back(id);
+                        }
+                        result = Ok(true);
                     }
+                    Err(error) => result = Err(error.into()),
+                };
+                let Some(session) = session else { return check(bytes) };
+                if let Err(error) = session.receive(bytes, check) {
+                    result = Err(error.into());
                 }
-                result = checked.map(|_| true).map_err(Into::into);
             }
             Event::EndOfInput(_) | Event::Closed(_) => {
                 result = Err(anyhow!("the server closed a connection"));
             }
-            Event::Sent(..) | Event::Accepted(_) | Event::AcceptFailed(_) | Event::Filled(..) => {}
+            Event::Sent(..)
+            | Event::Accepted { .. }
+            | Event::AcceptFailed(_)
+            | Event::Filled(..) => {}
         })?;
         result
     }

@@ -6,15 +6,33 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use socket2::Socket;
+use tls::{Connector, Session, Stream};
+
+use super::PATIENCE;
 
 pub enum Target {
     Tcp { host: String, port: u16 },
     Unix(PathBuf),
+    Tls(Box<Target>, Connector),
+}
+
+pub fn handshake(port: &Target, connector: &Connector) -> Result<Stream> {
+    let socket = port.connect()?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    Stream::open(socket.into(), Some(connector))
+        .with_context(|| format!("cannot connect to {port}"))
 }
 
 impl Target {
+    /// With its session, if it uses TLS.
+    pub fn open(&self) -> Result<(Socket, Option<Session>)> {
+        let Self::Tls(port, connector) = self else { return Ok((self.connect()?, None)) };
+        let (socket, session) = handshake(port, connector)?.into_parts();
+        Ok((socket.into(), session))
+    }
+
     pub fn connect(&self) -> Result<Socket> {
         let socket = match self {
             Self::Tcp { host, port } => TcpStream::connect((&**host, *port)).and_then(|stream| {
@@ -26,6 +44,7 @@ impl Target {
                 Ok(socket)
             }),
             Self::Unix(path) => UnixStream::connect(path).map(Socket::from),
+            Self::Tls(..) => bail!("this workload does not run over TLS"),
         };
         socket.with_context(|| format!("cannot connect to {self}"))
     }
@@ -36,6 +55,7 @@ impl fmt::Display for Target {
         match self {
             Self::Tcp { host, port } => write!(formatter, "{host}:{port}"),
             Self::Unix(path) => write!(formatter, "{}", path.display()),
+            Self::Tls(port, _) => port.fmt(formatter),
         }
     }
 }

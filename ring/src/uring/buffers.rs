@@ -45,10 +45,10 @@ impl Buffers {
     /// # Safety
     /// `id` and `len` come from a completion, and are passed here once.
     #[inline]
-    pub unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&[u8])) {
+    pub unsafe fn consume(&mut self, id: u16, len: usize, read: impl FnOnce(&mut [u8])) {
         assert!(id < self.count && len <= self.size);
         // SAFETY: in bounds, and the kernel leaves the buffer alone until it is given back.
-        read(unsafe { std::slice::from_raw_parts(self.address(id), len) });
+        read(unsafe { std::slice::from_raw_parts_mut(self.address(id), len) });
         self.give_back(id);
         self.is_resident = true;
     }
@@ -70,8 +70,8 @@ impl Buffers {
         unsafe { BufRingEntry::publish_tail(self.entries.as_ptr().cast(), self.tail) }
     }
 
-    fn address(&self, id: u16) -> *const u8 {
-        self.memory.as_ptr().wrapping_add(usize::from(id) * self.size)
+    fn address(&self, id: u16) -> *mut u8 {
+        self.memory.as_mut_ptr().wrapping_add(usize::from(id) * self.size)
     }
 
     fn give_back(&mut self, id: u16) {

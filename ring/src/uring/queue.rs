@@ -44,7 +44,7 @@ pub enum Input {
 pub enum Completion<'a> {
     Doorbell,
     Accept(SocketId, io::Result<Socket>),
-    Receive(SocketId, io::Result<&'a [u8]>),
+    Receive(SocketId, io::Result<&'a mut [u8]>),
     Fill(SocketId, io::Result<Filling>),
     Send(SocketId, io::Result<usize>),
 }
@@ -260,13 +260,13 @@ impl Queue {
                 RECEIVE => match cqueue::buffer_select(entry.flags()) {
                     Some(buffer) => {
                         let len = *result.as_ref().unwrap_or(&0);
-                        let read = |bytes: &[u8]| {
+                        let read = |bytes: &mut [u8]| {
                             handle(Completion::Receive(id, result.map(|_| bytes)), last);
                         };
                         // SAFETY: the buffer and its length are this completion's.
                         unsafe { self.buffers.consume(buffer, len, read) }
                     }
-                    None => handle(Completion::Receive(id, result.map(|_| &[][..])), last),
+                    None => handle(Completion::Receive(id, result.map(|_| &mut [][..])), last),
                 },
                 FILL => handle(Completion::Fill(id, result.map(Filling)), last),
                 SEND => handle(Completion::Send(id, result), last),

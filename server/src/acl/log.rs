@@ -27,7 +27,7 @@ pub struct Log {
     /// Newest first.
     pub entries: VecDeque<LogEntry>,
     /// Refusals of each [`Reason`], logged or not.
-    pub totals: [u64; 4],
+    pub totals: [u64; 5],
     next_id: u64,
 }
 

@@ -13,11 +13,12 @@ pub enum Reason {
     Key,
     Auth,
     Channel,
+    Certificate,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["command", "key", "auth", "channel"][self as usize]
+        ["command", "key", "auth", "channel", "tls-cert"][self as usize]
     }
 }
 

@@ -150,6 +150,10 @@ impl User {
         self.enabled && (self.needs_no_password || matches.into())
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     pub fn is_unrestricted(&self) -> bool {
         self.selectors.iter().any(Selector::is_unrestricted)
     }

@@ -10,8 +10,12 @@ use crate::config::{BindAddress, Config};
 
 pub fn examine(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
-    if config.port != 0 {
+    if config.port != 0 || config.tls_port != 0 {
         findings.extend(absent("bind", &config.bind));
+    }
+    if config.tls_port != 0 && config.tls_port == config.port {
+        let fact = format!("`port` and `tls-port` are both {}", config.port);
+        findings.push(Finding::error(fact, "set `port 0`, or change one of them"));
     }
     if config.metrics_port != 0 {
         findings.extend(absent("metrics-bind", &config.metrics_bind));

@@ -83,7 +83,9 @@ pub fn run(Loaded { config, no_effect, appendonly_is_set }: &Loaded) -> Verdict 
             .push(Finding::fine(format!("these have no effect here: {}", no_effect.join(", "))));
     }
     findings.extend(users(config).err());
-    if (config.port == 0 || config.bind.is_empty()) && config.unixsocket.is_none() {
+    findings.extend(tls(config));
+    let has_port = config.port != 0 || config.tls_port != 0;
+    if (!has_port || config.bind.is_empty()) && config.unixsocket.is_none() {
         findings.push(Finding::error(
             "there is nowhere to listen",
             "set `port` and `bind`, or `unixsocket`",
@@ -102,6 +104,17 @@ fn users(config: &Config) -> Result<(), Finding> {
     acl::load(&Config { aclfile, ..config.clone() }, registry)
         .map(drop)
         .map_err(|error| Finding::error(error, "correct the `user` lines or `aclfile`"))
+}
+
+fn tls(config: &Config) -> Option<Finding> {
+    let mut config = config.clone();
+    Some(match config.load_tls() {
+        Err(problem) => Finding::error(problem.fault, problem.fix),
+        Ok(()) => match &config.tls?.warning {
+            Some(problem) => Finding::advice(&problem.fault, &problem.fix),
+            None => Finding::fine("the TLS certificates and keys can be used"),
+        },
+    })
 }
 
 fn files(config: &Config, appendonly_is_set: bool) -> Vec<Finding> {

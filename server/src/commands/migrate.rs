@@ -110,6 +110,7 @@ struct Transfer {
     address: Address,
     source: Option<IpAddr>,
     timeout: Duration,
+    tls: Option<tls::Connector>,
     login: Option<Request>,
     database: i64,
     is_asking: bool,
@@ -156,6 +157,7 @@ fn migrate(cx: &mut Context<'_>) -> Outcome {
         address: (String::from_utf8_lossy(args.at(1)).into(), port.ok_or(UNREACHABLE)?),
         source: cx.config.source_address().map_err(|error| format!("ERR {error}"))?,
         timeout: Duration::from_millis(if timeout > 0 { timeout as u64 } else { 1000 }),
+        tls: cx.config.cluster_tls().map(|context| context.connector.clone()),
         login,
         database,
         is_asking: cx.config.cluster_enabled,
@@ -242,8 +244,9 @@ impl Transfer {
         let mut connection = position.map(|at| kept.remove(at).1);
         drop(kept);
         connection.take_if(|target| {
-            std::mem::replace(&mut target.timeout, self.timeout) != self.timeout
-                && target.link.set_timeout(self.timeout).is_err()
+            target.link.stream.is_encrypted() != self.tls.is_some()
+                || (std::mem::replace(&mut target.timeout, self.timeout) != self.timeout
+                    && target.link.set_timeout(self.timeout).is_err())
         });
         loop {
             let (was_kept, mut report) = (connection.is_some(), Report::default());
@@ -275,7 +278,8 @@ impl Transfer {
     }
 
     fn dial(&self) -> Option<Target> {
-        let link = net::dial(&self.address.0, self.address.1, self.source, self.timeout);
+        let (host, port) = &self.address;
+        let link = net::dial(host, *port, self.source, self.timeout, self.tls.as_ref());
         link.ok().map(|link| Target { link, database: 0, timeout: self.timeout })
     }
 

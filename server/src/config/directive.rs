@@ -25,6 +25,8 @@ macro_rules! directives {
             /// The configuration file that the server was started with, as an absolute path.
             pub file: Option<PathBuf>,
             pub launch: Launch,
+            /// What [`Config::load_tls`] last read.
+            pub tls: Option<std::sync::Arc<tls::Context>>,
             $($( $(#[doc = $summary])+ pub $field: $type, )+)+
         }
 
@@ -33,6 +35,7 @@ macro_rules! directives {
                 Self {
                     file: None,
                     launch: Launch::default(),
+                    tls: None,
                     $($( $field: default_value(&$syntax, $default), )+)+
                 }
             }

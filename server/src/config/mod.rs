@@ -11,6 +11,7 @@ mod rewrite;
 mod runtime;
 mod syntax;
 mod table;
+mod tls;
 mod values;
 
 #[cfg(test)]

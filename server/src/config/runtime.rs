@@ -79,6 +79,13 @@ impl Config {
             let outcome = directive.verify(&changed);
             outcome.map_err(|reason| SetError::failed(name, reason))?;
         }
+        // Even a path that is set to what it was, which is how a certificate is renewed.
+        if let Some((_, name)) = targets.iter().find(|(_, name)| name.starts_with("tls-")) {
+            changed.load_tls().map_err(|problem| {
+                tracing::warn!("TLS stays as it was: {problem}");
+                SetError::failed(name, "Unable to update TLS configuration. Check server logs.")
+            })?;
+        }
         for (directive, name) in targets {
             let differs = directive.field.print(self) != directive.field.print(&changed);
             if differs && let Some(reason) = directive.why_no_effect(&changed) {

@@ -26,7 +26,6 @@ type Bytes = Vec<u8>;
 type Word = &'static str;
 
 const MODULES: &str = "modules";
-const TLS: &str = "TLS";
 const WHOLE_SLOTS: &str = "migrating whole slots";
 
 const ALWAYS_LAZY: Status = NoEffect("freeing never holds up clients");
@@ -460,47 +459,47 @@ directives! {
 
     "TLS" {
         /// The port for TLS; 0 listens on none.
-        tls_port: u16 = "0", PORT, NotBuilt(TLS);
+        tls_port: u16 = "0", PORT, Works;
         /// Whether a replica connects with TLS.
-        tls_replication: bool = "no", YesNo, NotBuilt(TLS);
+        tls_replication: bool = "no", YesNo, Works;
         /// Whether the cluster bus uses TLS.
-        tls_cluster: bool = "no", YesNo, NotBuilt(TLS);
+        tls_cluster: bool = "no", YesNo, Works;
         /// The server's certificate.
-        tls_cert_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_cert_file: Option<PathBuf> = "", OptionalPath, Works;
         /// The server's private key.
-        tls_key_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_key_file: Option<PathBuf> = "", OptionalPath, Works;
         /// That key's passphrase.
-        tls_key_file_pass: Bytes = "", Text, Tunes(TLS), SENSITIVE;
+        tls_key_file_pass: Bytes = "", Text, Works, SENSITIVE;
         /// The certificate for outgoing connections.
-        tls_client_cert_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_client_cert_file: Option<PathBuf> = "", OptionalPath, Works;
         /// The private key for outgoing connections.
-        tls_client_key_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_client_key_file: Option<PathBuf> = "", OptionalPath, Works;
         /// That key's passphrase.
-        tls_client_key_file_pass: Bytes = "", Text, Tunes(TLS), SENSITIVE;
+        tls_client_key_file_pass: Bytes = "", Text, Works, SENSITIVE;
         /// A file of trusted authorities.
-        tls_ca_cert_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_ca_cert_file: Option<PathBuf> = "", OptionalPath, Works;
         /// A folder of trusted authorities.
-        tls_ca_cert_dir: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_ca_cert_dir: Option<PathBuf> = "", OptionalPath, Works;
         /// Diffie-Hellman parameters.
-        tls_dh_params_file: Option<PathBuf> = "", OptionalPath, Tunes(TLS);
+        tls_dh_params_file: Option<PathBuf> = "", OptionalPath, NoEffect("keys are agreed on elliptic curves only");
         /// Whether clients must show a certificate.
-        tls_auth_clients: Word = "yes", OneOf(&["no", "yes", "optional"]), Tunes(TLS);
+        tls_auth_clients: Word = "yes", OneOf(&["no", "yes", "optional"]), Works;
         /// The part of a client's certificate that names its user.
-        tls_auth_clients_user: Word = "off", OneOf(&["CN", "off"]), Tunes(TLS);
+        tls_auth_clients_user: Word = "off", OneOf(&["CN", "off"]), Works;
         /// The versions of TLS on offer.
-        tls_protocols: Bytes = "", Text, Tunes(TLS);
+        tls_protocols: Bytes = "", Text, Works;
         /// The ciphers for TLS 1.2.
-        tls_ciphers: Bytes = "", Text, Tunes(TLS);
+        tls_ciphers: Bytes = "", Text, Works;
         /// The ciphers for TLS 1.3.
-        tls_ciphersuites: Bytes = "", Text, Tunes(TLS);
+        tls_ciphersuites: Bytes = "", Text, Works;
         /// Whether the server's order of ciphers wins.
-        tls_prefer_server_ciphers: bool = "no", YesNo, Tunes(TLS);
+        tls_prefer_server_ciphers: bool = "no", YesNo, Works;
         /// Whether clients may resume a TLS session.
-        tls_session_caching: bool = "yes", YesNo, Tunes(TLS);
+        tls_session_caching: bool = "yes", YesNo, Works;
         /// TLS sessions kept for resuming.
-        tls_session_cache_size: u32 = "20480", COUNT, Tunes(TLS);
+        tls_session_cache_size: u32 = "20480", COUNT, Works;
         /// Seconds for which they are kept.
-        tls_session_cache_timeout: u32 = "300", COUNT, Tunes(TLS);
+        tls_session_cache_timeout: u32 = "300", COUNT, Works;
         /// TLS connections accepted in one turn of the loop.
         max_new_tls_connections_per_cycle: u32 = "1", Integer(1, 1000), OWN_BATCHING;
     }

@@ -6,7 +6,7 @@ use super::{Engine, Host, Modes, Origin, Topic};
 use crate::acl::{self, Denial, LogEntry, Reason, User, UserId};
 use crate::command::{Command, Error, Outcome, Start};
 use crate::commands::describe_client;
-use crate::mail::ClientKey;
+use crate::mail::{Action, ClientKey};
 
 impl Engine {
     #[inline]
@@ -27,6 +27,17 @@ impl Engine {
         };
         (self.clients[key].user, self.clients[key].authenticated) = (id, true);
         Ok(())
+    }
+
+    /// A name that is no enabled user's leaves the client as it was.
+    pub(super) fn log_in_by_certificate(&mut self, key: ClientKey, name: Vec<u8>) {
+        match self.acl.find(&name).filter(|&id| self.acl.user(id).is_enabled()) {
+            _ if self.clients[key].closing => return,
+            Some(id) => (self.clients[key].user, self.clients[key].authenticated) = (id, true),
+            None => self.log_refusal(key, Reason::Certificate, Vec::new(), name, Origin::Client),
+        }
+        let profile = self.clients[key].profile();
+        self.outbox_of(key).deliver(key, Action::Ready(profile));
     }
 
     /// Checks a request against the rules in force now. A refusal is logged.

@@ -26,15 +26,22 @@ impl Engine {
         } else {
             (config.protected_mode && has_no_password && !peer.is_local()).then_some(PROTECTED)
         };
+        let is_crowded = self.clients.connections() >= config.maxclients as usize;
         let key = self.clients.add(peer, socket.as_raw_fd(), self.executor.clock.ticks());
         let client = &mut self.clients[key];
         client.authenticated = !self.acl.requires_login();
         let outbox = &mut self.outboxes[client.io_loop];
-        outbox.deliver(key, Action::Adopt(socket, client.profile(), client.gauges.clone()));
+        let (is_tls, profile, gauges) = (peer.is_tls(), client.profile(), client.gauges.clone());
+        outbox.deliver(key, Action::Adopt { socket, is_tls, profile, gauges });
         match refusal {
             None => {
                 stats.connections_received += 1;
                 debug!("Accepted {peer}");
+            }
+            // The error would have to wait for a handshake, and hold a descriptor meanwhile.
+            Some(_) if is_tls && is_crowded => {
+                stats.connections_rejected += 1;
+                self.kill(key);
             }
             Some(error) => {
                 stats.connections_rejected += 1;

@@ -124,7 +124,7 @@ impl Engine {
         let Err(why) = self.route(key, args, self.effective_flags(key, args)) else {
             return Ok(());
         };
-        Err(self.misdirection_error(why))
+        Err(self.misdirection_error(key, why))
     }
 
     #[cold]

@@ -161,6 +161,11 @@ impl Clients {
         }
     }
 
+    /// With those that are still closing.
+    pub(super) fn connections(&self) -> usize {
+        self.slab.len()
+    }
+
     #[inline]
     pub fn count(&self) -> usize {
         self.by_id.len()

@@ -199,9 +199,14 @@ impl Engine {
     }
 
     /// What has come to stand in the way of a write since it was checked.
-    fn refusal_at_end(&mut self, args: Args<'_>, first_key: &[u8]) -> Option<Error> {
+    fn refusal_at_end(
+        &mut self,
+        client: Option<ClientKey>,
+        args: Args<'_>,
+        first_key: &[u8],
+    ) -> Option<Error> {
         let lacks_room = args.command().flags.contains(Flags::DENYOOM) && self.is_out_of_memory();
-        (self.refusal_of_late_write(Key::new(first_key)))
+        (self.refusal_of_late_write(client, Key::new(first_key)))
             // Another's writes come first in the stream of a server that has become its replica.
             .or_else(|| self.role_refusal().filter(|_| self.replication.is_replica()))
             .or(lacks_room.then_some(Error::OUT_OF_MEMORY))
@@ -212,7 +217,7 @@ impl Engine {
         let args = Args::new(underway.request.get(0), &underway.call);
         let (outer, changed) = (self.act_for(client), self.let_go_of_keys(&underway));
         let written = underway.keys.first().filter(|_| writes);
-        let refusal = written.and_then(|seen| self.refusal_at_end(args, &seen.name));
+        let refusal = written.and_then(|seen| self.refusal_at_end(client, args, &seen.name));
         let finish = |cx: &mut Context<'_>| match refusal {
             None => finish(cx, changed.is_empty() || !writes),
             Some(error) => {

@@ -234,6 +234,7 @@ impl Engine {
         for _ in 0..self.notices.len() {
             match self.notices.pop_front().expect("counted") {
                 Notice::Accepted(socket, peer) => self.admit(socket, peer),
+                Notice::Certified(client, name) => self.log_in_by_certificate(client, name),
                 Notice::Resume(client) => self.resume(client),
                 Notice::InputEnded(_) => {}
                 Notice::Closed(client)

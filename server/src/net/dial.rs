@@ -1,31 +1,18 @@
 //! A blocking connection to another server, for a thread of its own.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use resp::Reply;
 use socket2::{Domain, Socket, Type};
+use tls::{Connector, Stream};
 
 const BUFFER: usize = 64 << 10;
 const LONGEST_LINE: u64 = 4096;
 
 pub struct Outbound {
-    pub input: BufReader<Uninterrupted>,
-}
-
-/// A read with a timeout fails if the process is stopped and continued. This one goes on.
-pub struct Uninterrupted(TcpStream);
-
-impl Read for Uninterrupted {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.0.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                outcome => return outcome,
-            }
-        }
-    }
+    pub stream: Stream,
 }
 
 /// Tries each address of `host`. `timeout` also limits every later read and write.
@@ -34,6 +21,7 @@ pub fn dial(
     port: u16,
     source: Option<IpAddr>,
     timeout: Duration,
+    tls: Option<&Connector>,
 ) -> io::Result<Outbound> {
     let connect = |address: SocketAddr| {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
@@ -42,25 +30,29 @@ pub fn dial(
         }
         socket.connect_timeout(&address.into(), timeout)?;
         socket.set_tcp_nodelay(true)?;
-        let connection =
-            Outbound { input: BufReader::with_capacity(BUFFER, Uninterrupted(socket.into())) };
-        connection.set_timeout(timeout).map(|()| connection)
+        let socket = TcpStream::from(socket);
+        set_timeout(&socket, timeout).map(|()| socket)
     };
     let mut outcome = Err(io::Error::other("the name has no address"));
     for address in (host, port).to_socket_addrs()? {
         outcome = outcome.or_else(|_| connect(address));
     }
-    outcome
+    Ok(Outbound { stream: Stream::open(outcome?, tls)? })
+}
+
+fn set_timeout(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))
 }
 
 impl Outbound {
+    /// Not for reading or writing, which would bypass TLS.
     pub fn socket(&self) -> &TcpStream {
-        &self.input.get_ref().0
+        self.stream.socket()
     }
 
     pub fn set_timeout(&self, timeout: Duration) -> io::Result<()> {
-        self.socket().set_read_timeout(Some(timeout))?;
-        self.socket().set_write_timeout(Some(timeout))
+        set_timeout(self.socket(), timeout)
     }
 
     pub fn send(&self, words: &[&[u8]]) -> io::Result<()> {
@@ -76,7 +68,7 @@ impl Outbound {
     pub fn line(&mut self) -> io::Result<Vec<u8>> {
         loop {
             let mut line = Vec::new();
-            self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+            (&mut self.stream).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
             match line.trim_ascii_end() {
                 _ if line.is_empty() => return Err(io::ErrorKind::UnexpectedEof.into()),
                 _ if !line.ends_with(b"\n") => {
@@ -118,7 +110,7 @@ impl Pipeline<'_> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.link.socket().write_all(self.unsent.bytes())?;
+        (&self.link.stream).write_all(self.unsent.bytes())?;
         self.unsent.clear(usize::MAX);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! One ring and its connections. The same loop runs inline and on I/O threads.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,15 +9,18 @@ use resp::{Mark, Reply};
 use ring::{Event, Options, Ring, Socket, SocketId};
 use tracing::{debug, warn};
 
-use super::Shared;
 use super::connection::{Connection, Intake};
-use super::output::Wire;
+use super::output::{Output, Wire};
+use super::secure::Secure;
 use super::shared::Settings;
+use super::{Port, Shared};
 use crate::mail::{Action, Batch, Delivery, Notice, Outbox, Peer, RETAINED_BYTES};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// A lack of descriptors is logged at most this often.
-const ACCEPT_WARNING_INTERVAL: Duration = Duration::from_secs(10);
+/// A lack of descriptors, or a failed handshake, is a warning at most this often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+/// A turn starts no further TLS handshake after this long.
+const HANDSHAKE_SHARE: Duration = Duration::from_micros(500);
 
 pub struct IoLoop {
     number: usize,
@@ -28,11 +32,18 @@ pub struct IoLoop {
     sockets: Vec<Option<SocketId>>,
     /// Connections to advance in this turn or the next.
     listed: Vec<SocketId>,
+    tls_listeners: Vec<SocketId>,
+    /// Connections whose handshake has input, in order of arrival.
+    handshakes: VecDeque<SocketId>,
+    /// Whether any handshake may need timing out.
+    has_handshakes: bool,
+    unsealed: Vec<u8>,
     batch: Batch,
     settings: Settings,
     slice: Reply,
     last_timer_check: Instant,
     last_accept_warning: Option<Instant>,
+    last_handshake_warning: Option<Instant>,
 }
 
 impl IoLoop {
@@ -45,11 +56,16 @@ impl IoLoop {
             connections: Vec::new(),
             sockets: Vec::new(),
             listed: Vec::new(),
+            tls_listeners: Vec::new(),
+            handshakes: VecDeque::new(),
+            has_handshakes: false,
+            unsealed: Vec::new(),
             batch: Batch::default(),
             settings: Settings::default(),
             slice: Reply::default(),
             last_timer_check: Instant::now(),
             last_accept_warning: None,
+            last_handshake_warning: None,
         })
     }
 
@@ -58,15 +74,16 @@ impl IoLoop {
         &mut self.batch
     }
 
-    pub fn listen(&mut self, listener: Socket) {
+    pub fn listen(&mut self, listener: Socket, port: Port) {
         let socket = self.ring.listen(listener);
+        self.tls_listeners.extend((port == Port::Tls).then_some(socket));
         place(&mut self.connections, socket.index(), None);
     }
 
     /// Sends, receives and parses. It sleeps up to `timeout` unless `has_mail`, which is asked at
     /// the last moment at which the doorbell cannot be missed.
     pub fn turn(&mut self, timeout: Duration, has_mail: impl FnOnce() -> bool) {
-        let may_sleep = !timeout.is_zero() && self.listed.is_empty();
+        let may_sleep = !timeout.is_zero() && self.listed.is_empty() && self.handshakes.is_empty();
         if may_sleep {
             self.shared.doorbells[self.number].arm();
         }
@@ -77,6 +94,9 @@ impl IoLoop {
             Duration::ZERO
         });
         self.advance_listed();
+        if !self.handshakes.is_empty() {
+            self.shake_hands();
+        }
         self.check_timers();
     }
 
@@ -90,12 +110,19 @@ impl IoLoop {
             let settings = &self.settings;
             let batch = &mut self.batch;
             let socket = match event {
-                Event::Accepted(socket) => return announce(socket, batch),
+                Event::Accepted { listener, socket } => {
+                    return announce(socket, self.tls_listeners.contains(&listener), batch);
+                }
                 Event::AcceptFailed(error) => {
-                    return warn_of(&error, &mut self.last_accept_warning);
+                    return warn_of(
+                        &format!("Cannot accept a connection: {error}"),
+                        &mut self.last_accept_warning,
+                    );
                 }
                 Event::Closed(socket) => {
-                    let Some(connection) = self.connections[socket.index()].take() else { return };
+                    let Some(connection) = self.connections[socket.index()].take() else {
+                        return self.tls_listeners.retain(|&it| it != socket);
+                    };
                     self.sockets[connection.client.index()] = None;
                     batch.notices.push(Notice::Closed(connection.client));
                     return connection.output.discard(&shared.lazy_free);
@@ -109,9 +136,8 @@ impl IoLoop {
             let needs_advancing = match event {
                 Event::Received(_, bytes) => {
                     traffic.reads.add(1);
-                    traffic.bytes_in.add(bytes.len());
                     let intake = &mut Intake { batch, registry: shared.registry, settings };
-                    connection.receive(bytes, intake)
+                    connection.receive(bytes, intake, traffic)
                 }
                 Event::Filled(_, buffer) => {
                     traffic.reads.add(1);
@@ -149,13 +175,36 @@ impl IoLoop {
         let intake = &mut Intake { batch: &mut self.batch, registry: shared.registry, settings };
         self.listed.retain(|&socket| {
             let Some(connection) = &mut self.connections[socket.index()] else { return false };
-            let wire = &mut Wire { ring: &mut self.ring, socket, traffic };
+            let wire =
+                &mut Wire { ring: &mut self.ring, socket, traffic, unsealed: &mut self.unsealed };
             if connection.output.can_stream(wire) {
                 connection.output.stream(wire, &mut self.slice, &shared.lazy_free);
             }
+            self.handshakes.extend(connection.asks_for_a_turn(wire).then_some(socket));
             connection.listed = connection.advance(wire, intake);
             connection.listed
         });
+    }
+
+    /// A handshake costs as much as thousands of requests, so a turn takes on only a few.
+    fn shake_hands(&mut self) {
+        let (shared, traffic) = (&*self.shared, &self.shared.traffic[self.number]);
+        let (settings, started) = (&self.settings, Instant::now());
+        let intake = &mut Intake { batch: &mut self.batch, registry: shared.registry, settings };
+        while started.elapsed() < HANDSHAKE_SHARE
+            && let Some(socket) = self.handshakes.pop_front()
+        {
+            let Some(connection) = &mut self.connections[socket.index()] else { continue };
+            let wire =
+                &mut Wire { ring: &mut self.ring, socket, traffic, unsealed: &mut self.unsealed };
+            if let Err(error) = connection.shake_hands(wire, intake) {
+                warn_of(&format!("Cannot accept {error}"), &mut self.last_handshake_warning);
+            }
+            if connection.advance(wire, intake) && !std::mem::replace(&mut connection.listed, true)
+            {
+                self.listed.push(socket);
+            }
+        }
     }
 
     /// Queues the engine's output on its connections, and leaves `outbox` empty.
@@ -170,17 +219,23 @@ impl IoLoop {
             let Some(&Some(socket)) = self.sockets.get(client.index()) else {
                 // Any bytes are for a connection whose closing the engine had not heard of.
                 outbox.reply.take(range, |_| {});
-                if let Action::Adopt(socket, profile, gauges) = action {
+                if let Action::Adopt { socket, is_tls, profile, gauges } = action {
+                    let tls = if is_tls { begin_tls(&socket, settings) } else { None };
                     let socket = self.ring.adopt(socket);
-                    let connection = Connection::new(client, profile, gauges);
+                    if is_tls && tls.is_none() {
+                        self.ring.close(socket);
+                    }
+                    self.has_handshakes |= is_tls;
+                    let connection = Connection::new(client, profile, Output::new(gauges, tls));
                     place(&mut self.connections, socket.index(), Some(connection));
                     place(&mut self.sockets, client.index(), Some(socket));
                 }
                 continue;
             };
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
-            let wire = &mut Wire { ring: &mut self.ring, socket, traffic };
-            outbox.reply.take(range, |part| connection.output.push(part, wire));
+            let wire =
+                &mut Wire { ring: &mut self.ring, socket, traffic, unsealed: &mut self.unsealed };
+            connection.write(&mut outbox.reply, range, wire);
             connection.apply(&action, wire);
             if connection.advance(wire, intake) && !std::mem::replace(&mut connection.listed, true)
             {
@@ -192,26 +247,36 @@ impl IoLoop {
 
     fn time_to_timers(&self) -> Duration {
         let Settings { idle_timeout, output_limits: limits, .. } = self.settings;
-        let has_timers =
-            idle_timeout != 0 || limits.normal.soft_bytes != 0 || limits.pubsub.soft_bytes != 0;
+        let has_timers = idle_timeout != 0
+            || self.has_handshakes
+            || limits.normal.soft_bytes != 0
+            || limits.pubsub.soft_bytes != 0;
         if has_timers { SECOND.saturating_sub(self.last_timer_check.elapsed()) } else { SECOND }
     }
 
-    /// Once a second: closes idle clients, and has those over a soft output limit looked at again.
+    /// Once a second: closes idle clients and slow handshakes, and has clients over a soft output
+    /// limit looked at again.
     fn check_timers(&mut self) {
         if !self.time_to_timers().is_zero() {
             return;
         }
         let idle_timeout = self.settings.idle_timeout;
-        self.last_timer_check = Instant::now();
+        (self.last_timer_check, self.has_handshakes) = (Instant::now(), false);
         for &socket in self.sockets.iter().flatten() {
             let connection = self.connections[socket.index()].as_mut().expect("an adopted socket");
             let is_timed = idle_timeout != 0 && connection.can_time_out();
             connection.idle_seconds = if is_timed { connection.idle_seconds + 1 } else { 0 };
-            if connection.idle_seconds > idle_timeout {
+            let times_out = connection.handshake().map(|handshake| handshake.times_out());
+            self.has_handshakes |= times_out.is_some();
+            if connection.idle_seconds > idle_timeout || times_out == Some(true) {
                 debug!("Closing an idle client");
                 let traffic = &self.shared.traffic[self.number];
-                connection.close(&mut Wire { ring: &mut self.ring, socket, traffic });
+                connection.close(&mut Wire {
+                    ring: &mut self.ring,
+                    socket,
+                    traffic,
+                    unsealed: &mut self.unsealed,
+                });
             } else if connection.output.is_over_soft_limit()
                 && !std::mem::replace(&mut connection.listed, true)
             {
@@ -225,20 +290,28 @@ impl IoLoop {
     }
 }
 
-fn announce(socket: Socket, batch: &mut Batch) {
+/// There is no context only if the port was opened by a CONFIG SET that then failed.
+fn begin_tls(socket: &Socket, settings: &Settings) -> Option<Box<Secure>> {
+    let peer = socket.peer_addr().ok().and_then(|address| address.as_socket());
+    Some(Secure::new(settings.tls.as_ref()?.accept_client().ok()?, peer))
+}
+
+fn announce(socket: Socket, is_tls: bool, batch: &mut Batch) {
     // Without addresses, the peer has already reset the connection.
     let (Ok(remote), Ok(local)) = (socket.peer_addr(), socket.local_addr()) else { return };
     let peer = match remote.as_socket().zip(local.as_socket()) {
-        Some((remote, local)) => Peer::Tcp { remote, local },
+        Some((remote, local)) => Peer::Tcp { remote, local, is_tls },
         None => Peer::Unix,
     };
     batch.notices.push(Notice::Accepted(socket, peer));
 }
 
-fn warn_of(error: &io::Error, last_warning: &mut Option<Instant>) {
-    if last_warning.is_none_or(|last| last.elapsed() > ACCEPT_WARNING_INTERVAL) {
+fn warn_of(trouble: &str, last_warning: &mut Option<Instant>) {
+    if last_warning.is_none_or(|last| last.elapsed() > WARNING_INTERVAL) {
         *last_warning = Some(Instant::now());
-        warn!("Cannot accept a connection: {error}");
+        warn!("{trouble}");
+    } else {
+        debug!("{trouble}");
     }
 }
 

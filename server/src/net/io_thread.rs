@@ -9,12 +9,12 @@ use ring::{Doorbell, Options, Socket};
 
 use super::io_loop::IoLoop;
 use super::lane::{Receiver, Sender, lane};
-use super::{LANE_RETRY, Shared};
+use super::{LANE_RETRY, Port, Shared};
 use crate::mail::{Batch, Outbox};
 use crate::process::{CpuList, threads};
 
 enum Order {
-    Listen(Socket),
+    Listen(Socket, Port),
     Stop,
 }
 
@@ -68,8 +68,8 @@ impl IoThread {
         sent
     }
 
-    pub fn listen(&self, listener: Socket) {
-        self.order(Order::Listen(listener));
+    pub fn listen(&self, listener: Socket, port: Port) {
+        self.order(Order::Listen(listener, port));
     }
 
     pub fn stop(self) {
@@ -106,7 +106,7 @@ fn serve(
             shared.waker.thread.unpark();
         }
         match order {
-            Some(Order::Listen(listener)) => io.listen(listener),
+            Some(Order::Listen(listener, port)) => io.listen(listener, port),
             Some(Order::Stop) => return io.stop(),
             None => {}
         }

@@ -25,9 +25,24 @@ fn failed_at(place: impl ToString) -> impl Fn(io::Error) -> ListenError {
     move |cause| ListenError { place: place.to_string(), cause }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Port {
+    Plain,
+    Tls,
+}
+
+impl Port {
+    pub fn of(self, config: &Config) -> u16 {
+        match self {
+            Self::Plain => config.port,
+            Self::Tls => config.tls_port,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Listeners {
-    tcp: Vec<Socket>,
+    tcp: Vec<(Port, Socket)>,
     unix_path: Option<PathBuf>,
 }
 
@@ -36,36 +51,35 @@ impl Listeners {
         self.tcp.is_empty() && self.unix_path.is_none()
     }
 
-    /// Replaces the TCP listeners.
     pub fn open_tcp(
         &mut self,
+        port: Port,
         config: &Config,
         patience: Duration,
         network: &mut Network,
     ) -> Result<(), ListenError> {
-        self.close_tcp();
-        for socket in bind_all(config, config.port, patience)? {
-            network.listen(socket.try_clone().map_err(failed_at(config.port))?);
-            self.tcp.push(socket);
+        for socket in bind_all(config, port.of(config), patience)? {
+            network.listen(socket.try_clone().map_err(failed_at(port.of(config)))?, port);
+            self.tcp.push((port, socket));
         }
         Ok(())
     }
 
     pub fn open_unix(&mut self, config: &Config, network: &mut Network) -> Result<(), ListenError> {
         let Some(path) = &config.unixsocket else { return Ok(()) };
-        network.listen(bind_unix(path, config).map_err(failed_at(path.display()))?);
+        network.listen(bind_unix(path, config).map_err(failed_at(path.display()))?, Port::Plain);
         self.unix_path = Some(std::path::absolute(path).map_err(failed_at(path.display()))?);
         info!("Listening on {}", path.display());
         Ok(())
     }
 
     pub fn set_keepalive(&self, seconds: u32) -> io::Result<()> {
-        self.tcp.iter().try_for_each(|socket| set_keepalive(socket, seconds))
+        self.tcp.iter().try_for_each(|(_, socket)| set_keepalive(socket, seconds))
     }
 
     /// Shutting a listener down frees its port at once, and makes the ring drop its duplicate.
-    fn close_tcp(&mut self) {
-        for socket in self.tcp.drain(..) {
+    pub fn close_tcp(&mut self, port: Port) {
+        for (_, socket) in self.tcp.extract_if(.., |(its, _)| *its == port) {
             let _ = socket.shutdown(Shutdown::Both);
         }
     }
@@ -73,7 +87,8 @@ impl Listeners {
 
 impl Drop for Listeners {
     fn drop(&mut self) {
-        self.close_tcp();
+        self.close_tcp(Port::Plain);
+        self.close_tcp(Port::Tls);
         if let Some(path) = &self.unix_path {
             let _ = fs::remove_file(path);
         }

@@ -8,6 +8,7 @@ mod io_thread;
 mod lane;
 mod listeners;
 mod output;
+mod secure;
 mod shared;
 mod waker;
 
@@ -18,7 +19,7 @@ use std::time::Duration;
 pub use dial::{Outbound, dial};
 use io_loop::IoLoop;
 use io_thread::IoThread;
-pub use listeners::{BIND_PATIENCE, ListenError, Listeners, bind_all};
+pub use listeners::{BIND_PATIENCE, ListenError, Listeners, Port, bind_all};
 use ring::{Backend, Doorbell, Options, Ring, Socket};
 pub use shared::{Shared, Traffic};
 pub use waker::Waker;
@@ -81,10 +82,10 @@ impl Network {
         &self.shared
     }
 
-    pub fn listen(&mut self, listener: Socket) {
+    pub fn listen(&mut self, listener: Socket, port: Port) {
         match &mut self.loops {
-            Loops::Inline(io) => io.listen(listener),
-            Loops::Threads { threads, .. } => threads[0].listen(listener),
+            Loops::Inline(io) => io.listen(listener, port),
+            Loops::Threads { threads, .. } => threads[0].listen(listener, port),
         }
     }
 

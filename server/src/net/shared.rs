@@ -29,7 +29,7 @@ pub struct Traffic {
 }
 
 /// An I/O loop's copy of the directives that concern it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Settings {
     edition: u64,
     pub argument_length: usize,
@@ -37,6 +37,8 @@ pub(super) struct Settings {
     pub output_limits: OutputLimits,
     pub password_required: bool,
     pub idle_timeout: u32,
+    pub tls: Option<Arc<tls::Context>>,
+    pub certificates_name_users: bool,
 }
 
 pub struct Shared {
@@ -91,6 +93,8 @@ impl Shared {
             settings.input_limit = config.client_query_buffer_limit as usize;
             settings.output_limits = config.client_output_buffer_limit;
             settings.idle_timeout = config.timeout;
+            settings.tls = config.tls.clone();
+            settings.certificates_name_users = config.tls_auth_clients_user != "off";
         });
     }
 
@@ -108,8 +112,13 @@ impl Shared {
     #[inline]
     pub(super) fn refresh(&self, settings: &mut Settings) {
         if settings.edition != self.edition.load(Ordering::Acquire) {
-            *settings = *self.settings.lock().expect("a panic ends the process");
+            self.copy_settings(settings);
         }
+    }
+
+    #[cold]
+    fn copy_settings(&self, settings: &mut Settings) {
+        settings.clone_from(&self.settings.lock().expect("a panic ends the process"));
     }
 
     pub fn reset_counts(&self) {

@@ -106,7 +106,7 @@ fn server(Report { engine, host, text }: &mut Report<'_>) {
     text.field("process_supervised", process::Supervisor::find(&engine.executor.config).name());
     text.field("run_id", &engine.samples().run_id);
     let (config, clock) = (&engine.executor.config, &engine.executor.clock);
-    text.field("tcp_port", config.port);
+    text.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });
     text.field("server_time_usec", clock.since_epoch().as_micros());
     text.field("uptime_in_seconds", clock.uptime().as_secs());
     text.field("uptime_in_days", clock.uptime().as_secs() / (24 * 60 * 60));
@@ -114,12 +114,15 @@ fn server(Report { engine, host, text }: &mut Report<'_>) {
     text.field("executable", std::env::current_exe().unwrap_or_default().display());
     text.field("config_file", config.file.clone().unwrap_or_default().display());
     text.field("io_threads_active", u8::from(!host.shared().is_inline()));
+    let binds = String::from_iter(config.bind.iter().map(|bind| format!("bind={bind},")));
     if config.port != 0 {
-        let binds = String::from_iter(config.bind.iter().map(|bind| format!("bind={bind},")));
         text.field("listener0", format_args!("name=tcp,{binds}port={}", config.port));
     }
     if let Some(path) = &config.unixsocket {
         text.field("listener1", format_args!("name=unix,bind={}", path.display()));
+    }
+    if config.tls_port != 0 {
+        text.field("listener2", format_args!("name=tls,{binds}port={}", config.tls_port));
     }
 }
 
@@ -190,7 +193,8 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
         "client_output_buffer_limit_disconnections",
         total(|traffic| &traffic.output_limit_closes) + engine.replication.counts.limit_closes,
     );
-    for (reason, total) in ["cmd", "key", "auth", "channel"].iter().zip(engine.acl.log.totals) {
+    let reasons = ["cmd", "key", "auth", "channel", "tls_cert"];
+    for (reason, total) in reasons.iter().zip(engine.acl.log.totals) {
         text.field(format_args!("acl_access_denied_{reason}"), total);
     }
     if engine.samples_compatibility() {

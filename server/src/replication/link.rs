@@ -34,6 +34,7 @@ pub struct Request {
     pub primary: Primary,
     pub source: Option<IpAddr>,
     pub timeout: Duration,
+    pub tls: Option<tls::Connector>,
     pub user: Vec<u8>,
     pub password: Vec<u8>,
     pub announced_host: Vec<u8>,
@@ -152,12 +153,12 @@ impl Reader {
     fn run(&self) -> io::Result<std::convert::Infallible> {
         let mut primary = self.dial()?;
         self.send(Event::Connected)?;
-        let socket = primary.socket();
-        let peer = Peer::Tcp { remote: socket.peer_addr()?, local: socket.local_addr()? };
+        let (socket, is_tls) = (primary.socket(), self.request.tls.is_some());
+        let peer = Peer::Tcp { remote: socket.peer_addr()?, local: socket.local_addr()?, is_tls };
         let answer = handshake::introduce(&mut primary, &self.request)?;
-        let (socket, shared) = (primary.socket().try_clone()?, self.shared.clone());
+        let (writer, shared) = (primary.stream.writer()?, self.shared.clone());
         let acknowledger = threads::spawn("primary-acks", &CpuList::default(), move || {
-            acknowledge(socket, &shared)
+            acknowledge(&writer, &shared)
         })?;
         self.shared.acknowledger.get_or_init(|| acknowledger.thread().clone());
 
@@ -194,8 +195,8 @@ impl Reader {
     }
 
     fn dial(&self) -> io::Result<Outbound> {
-        let Request { primary, source, timeout, .. } = &self.request;
-        let connection = net::dial(&primary.host, primary.port, *source, *timeout)?;
+        let Request { primary, source, timeout, tls, .. } = &self.request;
+        let connection = net::dial(&primary.host, primary.port, *source, *timeout, tls.as_ref())?;
         self.shared
             .sockets
             .lock()
@@ -220,7 +221,7 @@ impl Reader {
             return Err(unexpected("the request for a snapshot", &header));
         }
         self.shared.snapshot_size.store(size.unwrap_or(0), Relaxed);
-        let mut input = primary.input.by_ref().take(size.unwrap_or(u64::MAX));
+        let mut input = (&mut primary.stream).take(size.unwrap_or(u64::MAX));
         let (dataset, len) = self.request.decoding.read_exactly(
             &mut input,
             size.unwrap_or(free),
@@ -285,8 +286,8 @@ struct Stream {
 }
 
 fn next_chunk(primary: &mut Outbound) -> io::Result<Chunk> {
-    let bytes = primary.input.fill_buf()?.to_vec();
-    primary.input.consume(bytes.len());
+    let bytes = primary.stream.fill_buf()?.to_vec();
+    primary.stream.consume(bytes.len());
     if bytes.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes.into()) }
 }
 
@@ -301,7 +302,7 @@ fn fill(spool: &Arc<Spool>, primary: &mut Outbound, is_wanted: &AtomicBool) -> i
     Ok(())
 }
 
-fn acknowledge(mut socket: TcpStream, shared: &Shared) {
+fn acknowledge(mut primary: &tls::Stream, shared: &Shared) {
     while !shared.is_closed.load(Relaxed) {
         let (mut message, are_fresh) = (Reply::default(), shared.are_fresh.swap(false, Acquire));
         let [applied, durable] = [&shared.applied, &shared.durable].map(|it| it.load(Relaxed));
@@ -312,7 +313,7 @@ fn acknowledge(mut socket: TcpStream, shared: &Shared) {
             (_, ..0) => message.bulks(&words[..3]),
             _ => message.bulks(&words),
         }
-        if socket.write_all(message.bytes()).is_err() {
+        if primary.write_all(message.bytes()).is_err() {
             return;
         }
         thread::park_timeout(ACK_INTERVAL);

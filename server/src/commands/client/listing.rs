@@ -37,7 +37,7 @@ pub fn type_filter(name: &[u8]) -> Outcome<fn(&Client) -> bool> {
 /// The client's end and the server's.
 pub fn addresses(engine: &Engine, client: &Client) -> [String; 2] {
     match client.peer {
-        Peer::Tcp { remote, local } => [remote.to_string(), local.to_string()],
+        Peer::Tcp { remote, local, .. } => [remote.to_string(), local.to_string()],
         Peer::Unix => {
             let path = engine.executor.config.unixsocket.clone().unwrap_or_default();
             [(); 2].map(|()| format!("{}:0", path.display()))

@@ -17,12 +17,16 @@ pub fn commands() -> Vec<Command> {
         report("cluster|info", |cx| ask(cx, |cluster| Ok(cluster.info_text()), Reply::verbatim))
             .doc("3.0.0", PER_NODE, "Reports the cluster's state and counters."),
         report("cluster|nodes", |cx| {
-            ask(cx, |cluster| Ok(cluster.nodes_text(false)), Reply::verbatim)
+            let is_tls = cx.client().peer.is_tls();
+            ask(cx, move |cluster| Ok(cluster.nodes_text(is_tls)), Reply::verbatim)
         })
         .doc("3.0.0", PER_NODE, "Describes the nodes, a line each."),
-        report("cluster|slots", |cx| ask(cx, |cluster| Ok(cluster.slot_ranges()), slots))
-            .doc("3.0.0", "O(N) in the slots", "Lists the ranges of slots, with their nodes.")
-            .deprecated("7.0.0", "`CLUSTER SHARDS`"),
+        report("cluster|slots", |cx| {
+            let is_tls = cx.client().peer.is_tls();
+            ask(cx, move |cluster| Ok((cluster.slot_ranges(), is_tls)), slots)
+        })
+        .doc("3.0.0", "O(N) in the slots", "Lists the ranges of slots, with their nodes.")
+        .deprecated("7.0.0", "`CLUSTER SHARDS`"),
         report("cluster|shards", |cx| ask(cx, |cluster| Ok(cluster.shards()), shards)).doc(
             "7.0.0",
             PER_NODE,
@@ -56,11 +60,11 @@ pub fn commands() -> Vec<Command> {
 }
 
 fn replicas(cx: &mut Control<'_>) -> Outcome {
-    let id = cx.args.at(2).to_vec();
-    ask(cx, move |cluster| cluster.replicas(&id, false), Reply::bulks)
+    let (id, is_tls) = (cx.args.at(2).to_vec(), cx.client().peer.is_tls());
+    ask(cx, move |cluster| cluster.replicas(&id, is_tls), Reply::bulks)
 }
 
-fn slots(reply: &mut Reply, ranges: Vec<SlotRange>) {
+fn slots(reply: &mut Reply, (ranges, is_tls): (Vec<SlotRange>, bool)) {
     reply.array(ranges.len());
     for SlotRange { first, last, nodes } in ranges {
         reply.array(2 + nodes.len());
@@ -68,7 +72,7 @@ fn slots(reply: &mut Reply, ranges: Vec<SlotRange>) {
         for Endpoint { id, address, hostname, preferred } in nodes {
             reply.array(4);
             reply.bulk_or_null(preferred.as_ref());
-            reply.count(address.client_port(false).into());
+            reply.count(address.client_port(is_tls).into());
             reply.bulk(id.as_str());
             // Whichever of its names has not been given.
             let is_other = |name: &str| preferred.as_deref() != Some(name);

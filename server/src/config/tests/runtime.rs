@@ -158,7 +158,9 @@ fn names_are_judged_before_values() {
 
 #[test]
 fn a_value_that_asks_for_an_absent_feature_is_refused() {
-    for (name, asks, asks_nothing) in [("tls-port", "1", "0"), ("tls-replication", "yes", "no")] {
+    for (name, asks, asks_nothing) in
+        [("watchdog-period", "1", "0"), ("locale-collate", "de_DE", "C")]
+    {
         assert!(refusal(&[(name, asks)]).to_string().contains("does not support"), "{name}");
         assert!(set(&[(name, asks_nothing)]).is_ok(), "{name}");
     }

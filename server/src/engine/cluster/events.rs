@@ -137,7 +137,7 @@ impl Engine {
         };
         let refused: Vec<_> = self.blocked_on_keys().filter_map(refusal).collect();
         for (client, why) in refused {
-            self.end_block(client, Some(why.error(routing)));
+            self.end_block(client, Some(why.error(routing, self.clients[client].peer.is_tls())));
         }
     }
 

@@ -82,6 +82,7 @@ impl Engine {
         let (Some(node), config) = (&mut self.cluster, &self.executor.config) else { return };
         let settings = settings(config);
         node.bus.run(|cluster| cluster.reconfigure(settings));
+        node.bus.set_tls(config.cluster_tls());
         node.counts_usage = counts_usage(config);
         self.note_served_slots();
     }
@@ -90,15 +91,18 @@ impl Engine {
     pub fn join_cluster(&mut self, host: &dyn Host) -> Result<(), Box<dyn Error>> {
         let (config, has_news) = (&self.executor.config, Arc::<AtomicBool>::default());
         let settings = settings(config);
-        let port = settings.listening_bus_port().filter(|_| config.port != 0);
-        let port = port
-            .ok_or("cluster mode needs a `port` up to 55535, or a `port` and a `cluster-port`")?;
+        let (name, client_port) =
+            if config.tls_cluster { ("tls-port", config.tls_port) } else { ("port", config.port) };
+        let port = settings.listening_bus_port().filter(|_| client_port != 0).ok_or_else(|| {
+            format!("cluster mode needs a `{name}` up to 55535, or a `{name}` and a `cluster-port`")
+        })?;
         let (news, main) = (has_news.clone(), host.shared().waker.clone());
         let bus = bus::start(bus::Options {
             settings,
             conf_path: config.dir.join(OsStr::from_bytes(&config.cluster_config_file)),
             listeners: net::bind_all(config, port, net::BIND_PATIENCE)?,
             source: config.source_address()?,
+            tls: config.cluster_tls(),
             wake: Box::new(move || {
                 news.store(true, Ordering::Release);
                 main.wake();

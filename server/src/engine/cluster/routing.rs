@@ -21,13 +21,14 @@ pub enum Misdirected {
 }
 
 impl Misdirected {
-    pub fn error(self, routing: &Routing) -> Error {
+    /// A redirection names the port for a client that does or does not use TLS.
+    pub fn error(self, routing: &Routing, is_tls: bool) -> Error {
         let redirect = |code, slot, target: Option<&Endpoint>| {
             let Endpoint { preferred, address, .. } = target.expect("the routing named it");
             format!(
                 "{code} {slot} {}:{}",
                 preferred.as_deref().unwrap_or(""),
-                address.client_port(false)
+                address.client_port(is_tls)
             )
             .into()
         };
@@ -114,13 +115,19 @@ impl Engine {
     }
 
     /// For a write that was let in earlier: the redirection, if its slot has left since.
-    pub(in crate::engine) fn refusal_of_late_write(&self, key: Key<'_>) -> Option<Error> {
+    pub(in crate::engine) fn refusal_of_late_write(
+        &self,
+        client: Option<ClientKey>,
+        key: Key<'_>,
+    ) -> Option<Error> {
         let (routing, slot) = (self.cluster.as_ref()?.bus.routing(), slot_of(key));
         let has_left = !routing.holds_or_imports(slot) && routing.owner(slot).is_some();
-        has_left.then(|| Misdirected::Moved(slot).error(routing))
+        let is_tls = client.is_some_and(|client| self.clients[client].peer.is_tls());
+        has_left.then(|| Misdirected::Moved(slot).error(routing, is_tls))
     }
 
-    pub fn misdirection_error(&self, why: Misdirected) -> Error {
-        why.error(self.cluster.as_ref().expect("cluster mode is on").bus.routing())
+    pub fn misdirection_error(&self, client: ClientKey, why: Misdirected) -> Error {
+        let routing = self.cluster.as_ref().expect("cluster mode is on").bus.routing();
+        why.error(routing, self.clients[client].peer.is_tls())
     }
 }

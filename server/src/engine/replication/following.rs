@@ -203,12 +203,11 @@ impl Engine {
             primary,
             source: config.source_address()?,
             timeout: Duration::from_secs(config.repl_timeout.into()),
+            tls: config.replication_tls(),
             user: config.masteruser.clone(),
             password: config.masterauth.clone(),
             announced_host: config.replica_announce_ip.clone(),
-            announced_port: Some(config.replica_announce_port)
-                .filter(|&port| port != 0)
-                .unwrap_or(config.port),
+            announced_port: config.replica_port(),
             resume: history.backlog.as_ref().map(|_| (history.id, history.offset())),
             is_failover: self.replication.failover.is_some(),
             takes_second_channel: config.repl_rdb_channel,

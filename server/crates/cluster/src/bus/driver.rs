@@ -22,6 +22,7 @@ type Job = Box<dyn FnOnce(&mut Cluster, &mut ConfFile) -> Reply + Send>;
 pub enum Request {
     Run(Job),
     Publish(Publication),
+    SetTls(Option<Arc<tls::Context>>),
     Stop,
 }
 
@@ -73,6 +74,7 @@ impl Driver {
                         replies.push(job(&mut self.cluster, &mut self.file));
                     }
                     Request::Publish(publication) => self.cluster.publish(publication),
+                    Request::SetTls(context) => self.sockets.sessions.context = context,
                     Request::Stop => stops = true,
                 }
             }

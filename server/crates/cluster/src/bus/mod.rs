@@ -4,6 +4,7 @@
 
 mod conf_file;
 mod driver;
+mod sessions;
 mod shared;
 mod sockets;
 
@@ -37,6 +38,8 @@ pub struct Options {
     pub listeners: Vec<Socket>,
     /// `bind-source-addr`
     pub source: Option<IpAddr>,
+    /// With `tls-cluster`.
+    pub tls: Option<Arc<tls::Context>>,
     /// Called on the bus thread when there are events to take, or a [`Pending`] is ready.
     pub wake: Box<dyn Fn() + Send>,
 }
@@ -97,7 +100,7 @@ pub struct Handle {
 /// Locks and loads nodes.conf, or creates it, and starts the thread. If the node is a replica,
 /// the event that says so is ready on return.
 pub fn start(options: Options) -> Result<Handle, StartError> {
-    let Options { settings, conf_path, listeners, source, wake } = options;
+    let Options { settings, conf_path, listeners, source, tls, wake } = options;
     let (file, saved) = ConfFile::open(&conf_path, settings.tls)?;
     let shared = Arc::new(Shared::new()?);
     let seed = getrandom::u64().map_err(io::Error::other)?;
@@ -108,7 +111,7 @@ pub fn start(options: Options) -> Result<Handle, StartError> {
     let (started, startup) = mpsc::sync_channel(1);
     let for_thread = Arc::clone(&shared);
     let thread = thread::Builder::new().name("cluster-bus".into()).spawn(move || {
-        let sockets = sockets::Sockets::new(&for_thread.doorbell, listeners, source);
+        let sockets = sockets::Sockets::new(&for_thread.doorbell, listeners, source, tls);
         match sockets.and_then(|sockets| Driver::new(cluster, file, sockets, for_thread, wake)) {
             Ok(driver) => {
                 let _ = started.send(Ok(()));
@@ -168,6 +171,11 @@ impl Handle {
     /// Forwards a message to other nodes. The server delivers it to its own subscribers.
     pub fn publish(&self, publication: Publication) {
         self.send(Request::Publish(publication));
+    }
+
+    /// It holds for the links that open from now on.
+    pub fn set_tls(&self, tls: Option<Arc<tls::Context>>) {
+        self.send(Request::SetTls(tls));
     }
 
     pub fn connections(&self) -> usize {

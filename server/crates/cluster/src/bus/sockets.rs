@@ -12,6 +12,7 @@ use ring::{Backend, Chunk, Doorbell, Event, Ring, Socket, SocketId};
 use socket2::{Domain, TcpKeepalive, Type};
 use tracing::{debug, warn};
 
+use super::sessions::{Begin, Sessions};
 use super::shared::Shared;
 use crate::{Cluster, Host, LinkId};
 
@@ -27,6 +28,7 @@ pub struct Sockets {
     /// `None` while a name is being resolved.
     by_link: HashMap<LinkId, Option<SocketId>>,
     by_socket: HashMap<SocketId, LinkId>,
+    pub sessions: Sessions,
     resolved: (Sender<Resolved>, Receiver<Resolved>),
 }
 
@@ -35,6 +37,7 @@ impl Sockets {
         doorbell: &Arc<Doorbell>,
         listeners: Vec<Socket>,
         source: Option<IpAddr>,
+        tls: Option<Arc<tls::Context>>,
     ) -> io::Result<Self> {
         // The bus has little traffic, and epoll works everywhere.
         let mut ring = Ring::new(&ring::Options::new(Backend::Epoll), Arc::clone(doorbell))?;
@@ -47,6 +50,7 @@ impl Sockets {
             source,
             by_link: HashMap::new(),
             by_socket: HashMap::new(),
+            sessions: Sessions::new(tls),
             resolved: mpsc::channel(),
         })
     }
@@ -60,12 +64,12 @@ impl Sockets {
     ) -> io::Result<()> {
         let (mut accepted, mut ended) = (Vec::new(), Vec::new());
         self.ring.turn(Some(timeout), |event| match event {
-            Event::Accepted(socket) => accepted.push(socket),
+            Event::Accepted { socket, .. } => accepted.push(socket),
             Event::AcceptFailed(error) => warn!("Cannot accept a cluster bus link: {error}"),
             Event::Received(socket, bytes) => {
                 if let Some(&link) = self.by_socket.get(&socket) {
                     cluster.observe(shared.now(), shared.facts());
-                    cluster.received(link, bytes);
+                    self.sessions.receive(socket, bytes, |plain| cluster.received(link, plain));
                 }
             }
             Event::Sent(socket, unsent) => {
@@ -75,6 +79,7 @@ impl Sockets {
             }
             Event::EndOfInput(socket) => ended.extend(self.by_socket.get(&socket).copied()),
             Event::Closed(socket) => {
+                self.sessions.forget(socket);
                 if let Some(link) = self.by_socket.remove(&socket) {
                     self.by_link.remove(&link);
                     cluster.closed(link);
@@ -84,6 +89,7 @@ impl Sockets {
         })?;
 
         cluster.observe(shared.now(), shared.facts());
+        self.sessions.tend(&mut self.ring);
         for link in ended {
             self.close(link);
             cluster.closed(link);
@@ -122,8 +128,7 @@ impl Sockets {
 
     pub fn send(&mut self, link: LinkId, bytes: Chunk, cluster: &mut Cluster) {
         if let Some(&Some(socket)) = self.by_link.get(&link) {
-            self.ring.send_chunk(socket, bytes);
-            cluster.backlog(link, self.ring.unsent(socket));
+            cluster.backlog(link, self.sessions.send(socket, bytes, &mut self.ring));
         }
     }
 
@@ -140,7 +145,7 @@ impl Sockets {
             address.as_socket().map(|address| address.ip()).ok_or(io::ErrorKind::Unsupported)
         };
         let link = cluster.accepted(ip(socket.peer_addr()?)?, ip(socket.local_addr()?)?);
-        self.adopt(link, socket);
+        self.adopt(link, socket, tls::Context::accept_node);
         Ok(())
     }
 
@@ -149,7 +154,7 @@ impl Sockets {
     fn dial(&mut self, link: LinkId, address: io::Result<SocketAddr>, cluster: &mut Cluster) {
         match address.and_then(|address| start_connecting(address, self.source)) {
             Ok(socket) => {
-                self.adopt(link, socket);
+                self.adopt(link, socket, |context| context.connector.connect());
                 cluster.connected(link);
             }
             Err(error) => {
@@ -159,8 +164,9 @@ impl Sockets {
         }
     }
 
-    fn adopt(&mut self, link: LinkId, socket: Socket) {
+    fn adopt(&mut self, link: LinkId, socket: Socket, begin: Begin) {
         let socket = self.ring.adopt(socket);
+        self.sessions.open(socket, begin, &mut self.ring);
         self.by_link.insert(link, Some(socket));
         self.by_socket.insert(socket, link);
     }

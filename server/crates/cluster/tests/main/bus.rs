@@ -28,6 +28,7 @@ impl Node {
             conf_path: conf_path.into(),
             listeners: vec![listener.into()],
             source: None,
+            tls: None,
             wake: Box::new(move || _ = wake.send(())),
         })?;
         Ok(Self { handle, bus_port, woken })

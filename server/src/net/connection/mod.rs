@@ -1,8 +1,10 @@
 //! One client as its I/O loop sees it: when to parse, when to read, and when to close.
 
-use std::sync::Arc;
+mod records;
 
-use resp::{Limits, Parser, Part, ProtocolError};
+use std::ops::Range;
+
+use resp::{Limits, Mark, Parser, ProtocolError, Reply};
 use tracing::{debug, warn};
 
 use super::Traffic;
@@ -10,7 +12,7 @@ use super::input::HeldInput;
 use super::output::{Output, Wire};
 use super::shared::Settings;
 use crate::command::Registry;
-use crate::mail::{Action, Batch, Class, ClientKey, Gauges, Notice, Profile, Run};
+use crate::mail::{Action, Batch, Class, ClientKey, Notice, Profile, Run};
 
 /// The most requests of one connection in a batch, so that a greedy one delays others little.
 const RUN_LIMIT: usize = 512;
@@ -60,10 +62,10 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(client: ClientKey, profile: Profile, gauges: Arc<Gauges>) -> Self {
+    pub fn new(client: ClientKey, profile: Profile, output: Output) -> Self {
         Self {
             client,
-            output: Output::new(gauges),
+            output,
             listed: false,
             idle_seconds: 0,
             profile,
@@ -79,9 +81,26 @@ impl Connection {
 
     /// Returns whether the connection now needs [`Connection::advance`].
     #[inline]
-    pub fn receive(&mut self, mut bytes: &[u8], intake: &mut Intake<'_>) -> bool {
-        self.idle_seconds = 0;
-        self.output.gauges.bytes_in.add(bytes.len());
+    pub fn receive(
+        &mut self,
+        bytes: &mut [u8],
+        intake: &mut Intake<'_>,
+        traffic: &Traffic,
+    ) -> bool {
+        match self.output.tls {
+            None => self.receive_plain(bytes, intake, traffic),
+            Some(_) => self.receive_records(bytes, intake, traffic),
+        }
+    }
+
+    #[inline]
+    fn receive_plain(
+        &mut self,
+        mut bytes: &[u8],
+        intake: &mut Intake<'_>,
+        traffic: &Traffic,
+    ) -> bool {
+        self.count_input(bytes.len(), traffic);
         if self.held.is_empty() {
             self.parse(&mut bytes, intake);
         }
@@ -95,15 +114,25 @@ impl Connection {
     pub fn receive_lent(&mut self, buffer: Vec<u8>, traffic: &Traffic) {
         let before = self.parser.buffered();
         self.parser.take_back(buffer);
-        let added = self.parser.buffered().saturating_sub(before);
+        self.count_input(self.parser.buffered().saturating_sub(before), traffic);
+    }
+
+    #[inline]
+    fn count_input(&mut self, len: usize, traffic: &Traffic) {
         self.idle_seconds = 0;
-        self.output.gauges.bytes_in.add(added);
-        traffic.bytes_in.add(added);
+        self.output.gauges.bytes_in.add(len);
+        traffic.bytes_in.add(len);
     }
 
     pub fn end_input(&mut self, batch: &mut Batch) {
-        self.input_ended = true;
-        batch.notices.push(Notice::InputEnded(self.client));
+        if !std::mem::replace(&mut self.input_ended, true) {
+            batch.notices.push(Notice::InputEnded(self.client));
+        }
+    }
+
+    #[inline]
+    pub fn write(&mut self, reply: &mut Reply, range: Range<Mark>, wire: &mut Wire<'_>) {
+        self.output.write(reply, range, self.profile.class == Class::Replica, wire);
     }
 
     /// Whether progress in sending could change what the connection does.
@@ -122,7 +151,7 @@ impl Connection {
         self.phase = match *action {
             Action::Close => return self.close(wire),
             _ if self.phase >= Phase::Finishing => return,
-            Action::Nothing | Action::Adopt(..) => return,
+            Action::Nothing | Action::Adopt { .. } => return,
             Action::Classify(class) => return self.profile.class = class,
             Action::Ready(profile) => {
                 self.profile = profile;
@@ -169,18 +198,22 @@ impl Connection {
             intake.batch.notices.push(Notice::Resume(self.client));
         }
         self.parse_held(intake);
+        let is_drained = self.input_ended && self.output.handshake_input() == 0;
         if self.phase == Phase::Free {
             if let Some(error) = self.error {
                 debug!("Closing a client for a protocol error: {error}");
-                self.output.push(Part::Bytes(&error.reply()), wire);
+                let mut reply = Reply::default();
+                reply.raw(&error.reply());
+                let all = Mark::default()..reply.mark();
+                self.write(&mut reply, all, wire);
                 self.phase = Phase::Finishing;
-            } else if self.input_ended && self.held.is_empty() {
+            } else if is_drained && self.held.is_empty() {
                 self.phase = Phase::Finishing;
             }
         }
         if self.phase == Phase::Finishing {
             (self.held, self.parser) = Default::default();
-            if self.output.is_sent(wire) {
+            if self.output.finish(is_drained, wire) {
                 self.close(wire);
             }
         } else if self.exceeds_input_limit(intake.settings) {
@@ -189,6 +222,7 @@ impl Connection {
             self.close(wire);
         }
         if self.held.is_empty()
+            && self.output.tls.is_none()
             && let Some((buffer, room)) = self.parser.lend()
         {
             wire.ring.receive_into(wire.socket, buffer, room);
@@ -202,8 +236,8 @@ impl Connection {
     /// before it reads a reply, and its end of input must be seen.
     fn pace_reading(&mut self, wire: &mut Wire<'_>) {
         let threshold = if self.receiving { PAUSE_ABOVE } else { RESUME_BELOW };
-        let receiving =
-            self.held.len() < threshold || self.backed_up || self.phase == Phase::Waiting;
+        let waiting = self.held.len() + self.output.handshake_input();
+        let receiving = waiting < threshold || self.backed_up || self.phase == Phase::Waiting;
         if std::mem::replace(&mut self.receiving, receiving) != receiving {
             wire.ring.set_receiving(wire.socket, receiving);
         }

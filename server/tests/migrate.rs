@@ -133,9 +133,33 @@ fn the_target_hears_again_only_of_the_keys_that_changed() {
     }
     socket.get_ref().write_all(&b"+OK\r\n".repeat(4)).unwrap();
     assert_eq!(requests(&mut socket, 3), ["SELECT 0", "DEL gone", "RESTORE log REPLACE"]);
+    // Meanwhile others go on, and nothing has left yet.
+    other.check("EXISTS same log", ":2");
+    other.check("DEL unrelated", ":0");
     socket.get_ref().write_all(b"+OK\r\n:1\r\n+OK\r\n").unwrap();
     mover.expect("+OK");
     other.check("KEYS *", r#"["later"]"#);
+}
+
+#[test]
+fn a_key_that_keeps_changing_still_moves() {
+    let (server, target) = (ringkv().start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut mover, mut other) = (server.connect(), server.connect());
+    let change = r#"EVAL "return redis.call('INCR', 'k')" 0"#;
+    other.check(change, ":1");
+    mover.send(&format!("MIGRATE 127.0.0.1 {} k 0 60000", target.local_addr().unwrap().port()));
+    let mut socket = BufReader::new(target.accept().unwrap().0);
+    for count in [":2", ":3", ":4"] {
+        requests(&mut socket, 2);
+        other.check(change, count);
+        socket.get_ref().write_all(b"+OK\r\n+OK\r\n").unwrap();
+    }
+    // In the last round, the script waits, and then finds no key.
+    requests(&mut socket, 2);
+    other.send(change);
+    socket.get_ref().write_all(b"+OK\r\n+OK\r\n").unwrap();
+    mover.expect("+OK");
+    other.expect(":1");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! MIGRATE. Another thread talks to the target, and only writers of the same keys wait for it.
 
 use std::io;
+use std::mem::take;
 use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -106,6 +107,15 @@ impl Layout {
     }
 }
 
+struct Migration {
+    /// The next round.
+    transfer: Transfer,
+    removes: bool,
+    /// What the target has taken in earlier rounds.
+    delivered: Parcel,
+    error: Option<Error>,
+}
+
 struct Transfer {
     address: Address,
     source: Option<IpAddr>,
@@ -167,47 +177,61 @@ fn migrate(cx: &mut Context<'_>) -> Outcome {
         withdrawn: Vec::new(),
         now: cx.now,
     };
-    let work = move || -> Finish {
-        let report = transfer.run();
-        Box::new(move |cx, _| {
-            cx.reply.ok();
-            let removed = if layout.copies { Ok(()) } else { remove(cx, transfer, &report) };
-            report.error.map_or(removed, Err)
-        })
-    };
-    match cx.leeway.may_wait() {
-        true => cx.run_errand(Errand { work: Box::new(work), is_remote: true }),
-        false => work()(cx, true)?,
-    }
-    Ok(())
+    let removes = !layout.copies;
+    Migration { transfer, removes, delivered: Parcel::default(), error: None }.send(cx)
 }
 
-/// Removes the keys that the target has taken. If one has changed since, the target is first
-/// brought up to date, and from this thread, so that it cannot change again.
-fn remove(cx: &mut Context<'_>, mut transfer: Transfer, report: &Report) -> Outcome {
-    let (sent, mut moved) = (std::mem::take(&mut transfer.keys), Vec::new());
-    for copy in report.taken_of(&sent) {
-        let has_expired = cx.keys.is_expired(copy);
-        match cx.keys.peek(Key::new(copy.key())) {
-            Some(entry) if entry.is_unchanged_from(copy) => moved.push(copy.key()),
-            Some(entry) => transfer.keys.push(entry),
-            // It expires there too.
-            None if has_expired => {}
-            None => transfer.withdrawn.push(copy.key().to_vec()),
+impl Migration {
+    /// Where it may not wait, as after several rounds, nothing can change before this one ends.
+    fn send(self, cx: &mut Context<'_>) -> Outcome {
+        let work = move || -> Finish {
+            let report = self.transfer.run();
+            Box::new(move |cx, _| self.conclude(cx, report))
+        };
+        match cx.leeway == Leeway::Full {
+            true => cx.run_errand(Errand { work: Box::new(work), is_remote: true }),
+            false => work()(cx, true)?,
         }
+        Ok(())
     }
-    (transfer.replaces, transfer.now) = (true, cx.now);
-    let is_current = transfer.keys.is_empty() && transfer.withdrawn.is_empty();
-    let update = if is_current { Report::default() } else { transfer.run() };
-    moved.extend(update.taken_of(&transfer.keys).map(|entry| entry.key()));
 
-    moved.retain(|name| cx.keys.remove(Key::new(name)));
-    if !moved.is_empty() {
-        moved.insert(0, b"DEL");
-        cx.effects.instead(|effect| effect.bulks(&moved));
+    /// Removes the keys that the target has taken, all at once. If one has changed since it was
+    /// sent, another round first brings the target up to date.
+    fn conclude(mut self, cx: &mut Context<'_>, mut report: Report) -> Outcome {
+        let (transfer, mut unchanged) = (&mut self.transfer, Vec::new());
+        let (earlier, sent) = (take(&mut self.delivered), take(&mut transfer.keys));
+        self.error = self.error.or(report.error.take());
+        transfer.withdrawn.clear();
+        for copy in earlier.iter().chain(report.taken_of(&sent)).filter(|_| self.removes) {
+            let has_expired = cx.keys.is_expired(copy);
+            match cx.keys.peek(Key::new(copy.key())) {
+                Some(entry) if entry.is_unchanged_from(copy) => unchanged.push(copy),
+                Some(entry) => transfer.keys.push(entry),
+                // It expires there too.
+                None if has_expired => {}
+                None => transfer.withdrawn.push(copy.key().to_vec()),
+            }
+        }
+        let outcome = if transfer.keys.is_empty() && transfer.withdrawn.is_empty() {
+            remove(cx, &unchanged);
+            cx.reply.ok();
+            self.error.map_or(Ok(()), Err)
+        } else {
+            (transfer.replaces, transfer.now) = (true, cx.now);
+            unchanged.into_iter().for_each(|copy| self.delivered.push(copy));
+            self.send(cx)
+        };
+        [earlier, sent].into_iter().for_each(|keys| release(cx, keys));
+        outcome
     }
-    [sent, transfer.keys].into_iter().for_each(|keys| release(cx, keys));
-    update.error.map_or(Ok(()), Err)
+}
+
+fn remove(cx: &mut Context<'_>, moved: &[Entry<'_>]) {
+    let removed = moved.iter().map(Entry::key).filter(|name| cx.keys.remove(Key::new(name)));
+    let effect: Vec<_> = [&b"DEL"[..]].into_iter().chain(removed).collect();
+    if effect.len() > 1 {
+        cx.effects.instead(|instead| instead.bulks(&effect));
+    }
 }
 
 /// These may be the last references to large values. Small ones are not worth waking a thread for.

@@ -104,6 +104,19 @@ fn a_long_command_gives_the_same_reply_and_effects_as_in_a_transaction() {
 }
 
 #[test]
+fn a_stored_union_is_apart_from_the_set_that_it_began_as() {
+    let mut rig = filled();
+    assert_eq!(in_transaction(&mut rig, "SUNIONSTORE d s"), b":6000\r\n");
+    assert_eq!(in_transaction(&mut rig, "SUNIONSTORE e t s t"), b":9000\r\n");
+    call(&mut rig, 0, "SREM s m0 m1");
+    call(&mut rig, 0, "SREM d m2");
+    for (key, members) in [("s", "0\r\n:0\r\n:1"), ("d", "1\r\n:1\r\n:0"), ("e", "1\r\n:1\r\n:1")] {
+        let reply = call(&mut rig, 0, &format!("SMISMEMBER {key} m0 m1 m2"));
+        assert_eq!(reply, format!("*3\r\n:{members}\r\n"));
+    }
+}
+
+#[test]
 fn a_short_search_in_a_long_value_stays_on_the_main_thread() {
     let mut rig = filled();
     for (request, reply) in [

@@ -170,7 +170,7 @@ fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Out
     cx.leeway.allow(sources.work(operation))?;
     let mut result = Builder::new(limits(cx.config));
     result.grows_from_integers = !matches!(operation, Operation::Intersection);
-    Combination::new(operation, sources.sets).for_each(|name| result.push(name));
+    Combination::new(operation, sources.sets).build(&mut result);
     let (key, change) = (cx.args.key(1), Change::new(Class::Set, event));
     store_result(cx, key, result.len(), change, |slot| result.store(slot))
 }

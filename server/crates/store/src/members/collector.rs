@@ -28,6 +28,11 @@ pub struct Collector {
 }
 
 impl Collector {
+    /// For adding to a value that will be a table.
+    pub(crate) fn onto(table: Members) -> Self {
+        Self { table, ..Self::default() }
+    }
+
     pub(crate) fn begin(&mut self, most_packed: usize) {
         self.clear_waiting();
         if !self.table.is_empty() {

@@ -4,7 +4,7 @@
 //! overlap. Operands that all hold integers are combined as numbers instead, in order.
 
 use super::integers::Integers;
-use super::{Cursor, Form, Frozen, Name, Set};
+use super::{Builder, Cursor, Form, Frozen, Name, Set};
 use crate::members::Members;
 use crate::{Key, Stage};
 
@@ -102,6 +102,16 @@ impl<S: Operand> Combination<S> {
 
     pub fn for_each(mut self, mut report: impl FnMut(&[u8])) {
         while self.step(&mut report) {}
+    }
+
+    /// `result` is empty.
+    pub fn build(mut self, result: &mut Builder) {
+        if matches!(self.method, Method::Merge) && result.share(self.operands[0].set()) {
+            self.walked = 1;
+        }
+        if self.walked < self.operands.len() {
+            self.for_each(|name| result.push(name));
+        }
     }
 
     /// Reports the next few members of the result, or none. Returns whether there may be more.

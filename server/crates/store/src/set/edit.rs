@@ -1,7 +1,7 @@
 //! Changing sets. They change form where Redis' do, and never back to a smaller one.
 
 use super::integers::{self, Integers};
-use super::{Form, Name, peek};
+use super::{Form, Name, Set, peek};
 use crate::members::packed::{self, Packed};
 use crate::members::{Collector, Member, Members, remove_from_table, table_mut};
 use crate::number::parse_integer;
@@ -199,7 +199,7 @@ pub struct Builder {
     holds_text: bool,
     /// Whether a set of too many integers is a table, as it is when they are added one by one.
     pub grows_from_integers: bool,
-    table: Option<Members>,
+    table: Option<Collector>,
 }
 
 impl Builder {
@@ -223,18 +223,28 @@ impl Builder {
         self.len == 0
     }
 
+    /// Begins with the members of `set` by sharing its segments, if no packed form could hold
+    /// them. Returns whether it did.
+    pub(super) fn share(&mut self, set: Set<'_>) -> bool {
+        let most_packed = self.limits.entries.max(self.limits.integers);
+        if let (Form::Table(table), 0, true) = (set.0, self.len, set.len() > most_packed) {
+            (self.len, self.table) = (table.len(), Some(Collector::onto(table.clone())));
+        }
+        self.table.is_some()
+    }
+
     /// The name must be new.
     #[inline]
     pub fn push(&mut self, name: &[u8]) {
         self.len += 1;
         if let Some(table) = &mut self.table {
-            return table.put(None, Key::new(name), b"", None);
+            return table.push(Member::named(name)).expect("the name is new");
         }
         push_item(&mut self.items, name);
         self.longest = self.longest.max(name.len());
         self.holds_text = self.holds_text || parse_integer(name).is_none();
         if !self.fits_integers() && !self.fits_records() {
-            self.table = Some(table_of(items(&self.items).map(Name::Stored)));
+            self.table = Some(Collector::onto(table_of(items(&self.items).map(Name::Stored))));
         }
     }
 
@@ -242,8 +252,8 @@ impl Builder {
     pub fn store(self, slot: &mut Slot<'_>) {
         if self.is_empty() {
             slot.remove();
-        } else if let Some(table) = self.table {
-            slot.put_object(Kind::Set, None, table);
+        } else if let Some(mut table) = self.table {
+            table.finish(slot, (Kind::Set, false), (0, 0)).expect("the names were new");
         } else if self.fits_integers() {
             let mut values: Vec<_> = items(&self.items).filter_map(parse_integer).collect();
             values.sort_unstable();

@@ -30,7 +30,7 @@ impl Source<'_> {
 
     /// At least one.
     pub fn certificates(self) -> Result<Vec<CertificateDer<'static>>, Problem> {
-        let fix = "name a PEM file with BEGIN CERTIFICATE; `openssl x509 -inform der` converts one";
+        let fix = "name a PEM file with BEGIN CERTIFICATE; `openssl x509` converts other forms";
         Some(certificates_in(self.sections()?))
             .filter(|found| !found.is_empty())
             .ok_or_else(|| self.problem("holds no certificate", fix))

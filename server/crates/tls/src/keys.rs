@@ -18,7 +18,7 @@ enum Locked {
 pub fn read(source: Source<'_>, passphrase: &[u8]) -> Result<PrivateKeyDer<'static>, Problem> {
     let is_key = |section: &pem::Pem| section.tag().ends_with("PRIVATE KEY");
     let section = source.sections()?.into_iter().find(is_key).ok_or_else(|| {
-        let fix = "name a PEM file with a PRIVATE KEY; `openssl pkey -inform der` converts one";
+        let fix = "name a PEM file with a PRIVATE KEY; `openssl pkey` converts other forms";
         source.problem("holds no private key", fix)
     })?;
     let plain = match (section.tag(), section.headers().get("DEK-Info")) {

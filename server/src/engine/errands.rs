@@ -266,6 +266,8 @@ impl Engine {
         self.act_for(outer);
         self.serve_ready_keys();
         // It may hold the last reference to a large argument.
-        self.executor.keyspace.discard((underway.request, unwanted));
+        if args.size() + unwanted.weight() > resp::CHUNK_SIZE {
+            self.executor.keyspace.discard((underway.request, unwanted));
+        }
     }
 }

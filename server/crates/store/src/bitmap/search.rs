@@ -37,11 +37,65 @@ pub fn find(text: Text<'_>, bits: Range<u64>, wanted: bool) -> Option<u64> {
 
 vectorized! {
     fn count_ones(bytes: &[u8]) -> u64 {
+        let (blocks, bytes) = bytes.as_chunks();
         let (words, rest) = bytes.as_chunks();
-        let ones = |word| u64::from(u64::count_ones(word));
-        words.iter().map(|&word| ones(u64::from_ne_bytes(word))).sum::<u64>()
+        (if blocks.is_empty() { 0 } else { ones_in_blocks(blocks) })
+            + words.iter().map(|&word| ones(u64::from_ne_bytes(word))).sum::<u64>()
             + ones(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
     }
+}
+
+#[inline(always)]
+fn ones(word: u64) -> u64 {
+    word.count_ones().into()
+}
+
+type Row = [u64; 4];
+
+/// Harley and Seal's method: adds rows bit by bit, and counts only what carries past 16.
+#[inline(always)]
+fn ones_in_blocks(blocks: &[[u8; 16 * size_of::<Row>()]]) -> u64 {
+    let (mut digits, mut sixteens) = ([Row::default(); 4], Row::default());
+    for block in blocks {
+        let rows = block.as_chunks().0;
+        let mut carries = [Row::default(); 8];
+        for (at, carry) in carries.iter_mut().enumerate() {
+            *carry = add(&mut digits[0], row(&rows[2 * at]), row(&rows[2 * at + 1]));
+        }
+        for at in 0..4 {
+            carries[at] = add(&mut digits[1], carries[2 * at], carries[2 * at + 1]);
+        }
+        for at in 0..2 {
+            carries[at] = add(&mut digits[2], carries[2 * at], carries[2 * at + 1]);
+        }
+        let last = add(&mut digits[3], carries[0], carries[1]);
+        for lane in 0..last.len() {
+            sixteens[lane] += ones(last[lane]);
+        }
+    }
+    let in_row = |row: &Row| row.iter().map(|&word| ones(word)).sum::<u64>();
+    16 * sixteens.iter().sum::<u64>() + (0..4).map(|at| in_row(&digits[at]) << at).sum::<u64>()
+}
+
+#[inline(always)]
+fn row(bytes: &[u8; size_of::<Row>()]) -> Row {
+    let mut row = Row::default();
+    for (lane, word) in row.iter_mut().enumerate() {
+        *word = u64::from_ne_bytes(bytes.as_chunks().0[lane]);
+    }
+    row
+}
+
+/// Returns the carry.
+#[inline(always)]
+fn add(sum: &mut Row, a: Row, b: Row) -> Row {
+    let mut carry = Row::default();
+    for lane in 0..carry.len() {
+        let partial = sum[lane] ^ a[lane];
+        carry[lane] = sum[lane] & a[lane] | partial & b[lane];
+        sum[lane] = partial ^ b[lane];
+    }
+    carry
 }
 
 vectorized! {

@@ -30,12 +30,28 @@ pub fn raise(body: &mut [u8], Observation { index, rank }: Observation) {
     }
 }
 
+/// [`spread`] for four groups, in words, which vectorizes far better than bytes at a stride of three.
+#[inline(always)]
+fn spread_four(groups: &[u8; 12], registers: &mut [u8; 16]) {
+    let (words, word) = (groups.as_chunks().0, u32::from_le_bytes);
+    let (a, b, c) = (word(words[0]), word(words[1]), word(words[2]));
+    let groups = [a, a >> 24 | b << 8, b >> 16 | c << 16, c >> 8];
+    for (group, registers) in groups.into_iter().zip(registers.as_chunks_mut().0) {
+        let register = |place: u32| (group << (2 * place)) & (63 << (8 * place));
+        *registers = (register(0) | register(1) | register(2) | register(3)).to_le_bytes();
+    }
+}
+
 vectorized! {
     pub fn merge(body: &[u8], registers: &mut Registers) {
-        for (group, registers) in body.as_chunks().0.iter().zip(registers.as_chunks_mut::<4>().0) {
-            let values = spread(*group);
-            for place in 0..4 {
-                registers[place] = registers[place].max(values[place]);
+        let blocks = body.as_chunks::<768>().0.iter();
+        for (block, registers) in blocks.zip(registers.as_chunks_mut::<1024>().0) {
+            let mut values = [0; 1024];
+            for (groups, values) in block.as_chunks().0.iter().zip(values.as_chunks_mut().0) {
+                spread_four(groups, values);
+            }
+            for at in 0..values.len() {
+                registers[at] = registers[at].max(values[at]);
             }
         }
     }

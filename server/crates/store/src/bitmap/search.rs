@@ -51,14 +51,15 @@ fn ones(word: u64) -> u64 {
 }
 
 type Row = [u64; 4];
+const ZERO: Row = [0; 4];
 
 /// Harley and Seal's method: adds rows bit by bit, and counts only what carries past 16.
 #[inline(always)]
 fn ones_in_blocks(blocks: &[[u8; 16 * size_of::<Row>()]]) -> u64 {
-    let (mut digits, mut sixteens) = ([Row::default(); 4], Row::default());
+    let (mut digits, mut sixteens) = ([ZERO; 4], ZERO);
     for block in blocks {
         let rows = block.as_chunks().0;
-        let mut carries = [Row::default(); 8];
+        let mut carries = [ZERO; 8];
         for (at, carry) in carries.iter_mut().enumerate() {
             *carry = add(&mut digits[0], row(&rows[2 * at]), row(&rows[2 * at + 1]));
         }
@@ -79,7 +80,7 @@ fn ones_in_blocks(blocks: &[[u8; 16 * size_of::<Row>()]]) -> u64 {
 
 #[inline(always)]
 fn row(bytes: &[u8; size_of::<Row>()]) -> Row {
-    let mut row = Row::default();
+    let mut row = ZERO;
     for (lane, word) in row.iter_mut().enumerate() {
         *word = u64::from_ne_bytes(bytes.as_chunks().0[lane]);
     }
@@ -89,7 +90,7 @@ fn row(bytes: &[u8; size_of::<Row>()]) -> Row {
 /// Returns the carry.
 #[inline(always)]
 fn add(sum: &mut Row, a: Row, b: Row) -> Row {
-    let mut carry = Row::default();
+    let mut carry = ZERO;
     for lane in 0..carry.len() {
         let partial = sum[lane] ^ a[lane];
         carry[lane] = sum[lane] & a[lane] | partial & b[lane];

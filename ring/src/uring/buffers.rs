@@ -40,6 +40,10 @@ impl Buffers {
         self.count.into()
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     /// Lets `read` see the bytes that a completion announced, then queues the buffer for reuse.
     ///
     /// # Safety

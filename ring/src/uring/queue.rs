@@ -121,7 +121,9 @@ impl Queue {
         let receive = if repeating && self.multishot_receive {
             opcode::RecvMulti::new(descriptor, GROUP).build()
         } else {
-            let single = opcode::Recv::new(descriptor, std::ptr::null_mut(), 0).buf_group(GROUP);
+            // A length of zero stands for the whole buffer only from Linux 6.0 on.
+            let len = self.buffers.size() as u32;
+            let single = opcode::Recv::new(descriptor, std::ptr::null_mut(), len).buf_group(GROUP);
             single.build().flags(squeue::Flags::BUFFER_SELECT)
         };
         self.push(receive.user_data(tag(RECEIVE, id)));

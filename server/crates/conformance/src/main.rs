@@ -10,6 +10,7 @@ mod monitoring;
 mod rdb;
 mod record;
 mod replication;
+mod soak;
 mod suite;
 mod tools;
 mod transcripts;
@@ -96,6 +97,15 @@ enum Task {
         redis: Reference,
         #[command(flatten)]
         options: replication::Options,
+        #[command(flatten)]
+        server: Subject,
+    },
+    /// Keep a primary and a replica under checked load, and see that their resources level off
+    Soak {
+        #[command(flatten)]
+        redis: Reference,
+        #[command(flatten)]
+        options: soak::Options,
         #[command(flatten)]
         server: Subject,
     },
@@ -196,6 +206,9 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Replication { redis, server, options } => {
             replication::run(&options, &server.launch(), &server.server, &redis.redis)
+        }
+        Task::Soak { redis, server, options } => {
+            soak::run(&options, &server.launch(), &redis.launch())
         }
         Task::Cluster { redis, server, options } => {
             cluster::run(&options, &server.launch(), &redis.redis);

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+use testkit::Launch;
 
-use super::family::{Family, Recipe, Request, Step};
+use super::family::{Family, Recipe, Request, SOURCES, Step};
 use super::grammar::{Command, Dice};
 use super::rule::Rule;
 use crate::catalog::Catalog;
@@ -69,6 +70,13 @@ impl Generator {
         let under_test = tested.len();
         tested.extend(others);
         Ok(Self { families: tested, under_test })
+    }
+
+    /// Of every family but the one about connections.
+    pub fn about_data(server: &Launch) -> Result<Self> {
+        let names = SOURCES.iter().map(|&(name, _)| name).filter(|&name| name != "connection");
+        let (names, catalog): (Vec<_>, _) = (names.map(Into::into).collect(), Catalog::of(server)?);
+        Self::new(&names, &catalog, &catalog)
     }
 
     pub fn names(&self) -> Vec<&str> {

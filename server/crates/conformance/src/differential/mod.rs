@@ -5,6 +5,7 @@ mod family;
 mod generator;
 mod grammar;
 mod pair;
+mod referee;
 mod rule;
 mod shrink;
 mod workload;
@@ -21,6 +22,7 @@ use testkit::notation::{abridge, format_command};
 use self::family::{SOURCES, Step};
 use self::generator::{Generator, request};
 use self::pair::{Difference, Pair};
+pub use self::referee::Referee;
 use self::rule::Rule;
 pub use self::workload::Workload;
 use crate::catalog::Catalog;
@@ -109,6 +111,17 @@ fn play_episode(
     if let Some(difference) = pair.play_afresh(&steps)? {
         return Ok(Some(difference));
     }
+    let reads = final_reads(pair, generator)?;
+    let Some(late) = pair.play(&reads)? else {
+        return Ok(None);
+    };
+    // Played again as one script, which is what shrinking and the transcript need.
+    steps.extend(late.steps.iter().cloned());
+    Ok(pair.play_afresh(&steps)?.or(Some(late)))
+}
+
+/// The steps that read every key that Redis holds.
+fn final_reads(pair: &mut Pair, generator: &Generator) -> Result<Vec<Step>> {
     let mut reads = Vec::new();
     for database in DATABASES {
         reads.push(vec![request(&[b"SELECT", database.as_bytes()], Rule::Exact)]);
@@ -117,12 +130,7 @@ fn play_episode(
             reads.extend(generator.readers(&key, &kind));
         }
     }
-    let Some(late) = pair.play(&reads)? else {
-        return Ok(None);
-    };
-    // Played again as one script, which is what shrinking and the transcript need.
-    steps.extend(late.steps.iter().cloned());
-    Ok(pair.play_afresh(&steps)?.or(Some(late)))
+    Ok(reads)
 }
 
 fn print_transcript(seed: u64, difference: &Difference) -> Result<()> {

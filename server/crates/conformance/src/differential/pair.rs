@@ -58,6 +58,14 @@ impl Pair {
         Ok(Self { redis, server: Peer::start(server.clone())?, defaults, changed: BTreeSet::new() })
     }
 
+    pub fn server(&mut self) -> &mut Server {
+        &mut self.server.process
+    }
+
+    pub fn redis(&self) -> &Server {
+        &self.redis.process
+    }
+
     /// Plays `steps` from the state of a new server.
     pub fn play_afresh(&mut self, steps: &[Step]) -> Result<Option<Difference>> {
         let mut reset = vec![vec!["RESET".to_owned()], vec!["FLUSHALL".to_owned()]];

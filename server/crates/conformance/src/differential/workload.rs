@@ -5,9 +5,8 @@ use std::io::{self, Read};
 use anyhow::{Context, Result};
 use testkit::{Launch, Server, encode};
 
-use super::family::{Request, SOURCES, Step};
+use super::family::{Request, Step};
 use super::generator::Generator;
-use crate::catalog::Catalog;
 
 /// They would wipe out what is to be compared, end a snapshot, or set one server apart.
 const LEFT_OUT: [&[u8]; 3] = [b"FLUSHALL", b"FLUSHDB", b"CONFIG"];
@@ -15,11 +14,9 @@ const LEFT_OUT: [&[u8]; 3] = [b"FLUSHALL", b"FLUSHDB", b"CONFIG"];
 pub struct Workload(Generator);
 
 impl Workload {
-    /// Of every family about data. A server that lacks some of the commands just refuses those.
+    /// A server that lacks some of the commands just refuses those.
     pub fn new(server: &Launch) -> Result<Self> {
-        let names = SOURCES.iter().map(|&(name, _)| name).filter(|&name| name != "connection");
-        let (names, catalog): (Vec<_>, _) = (names.map(Into::into).collect(), Catalog::of(server)?);
-        Generator::new(&names, &catalog, &catalog).map(Self)
+        Generator::about_data(server).map(Self)
     }
 
     /// `is_lax` is for Valkey and Redis 7, which take some wrong commands that would stop a replica.

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::time::Duration;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
@@ -24,6 +25,15 @@ impl Doorbell {
     pub fn arm(&self) {
         self.armed.store(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
+    }
+
+    /// How long to wait: `timeout`, unless `has_work`, which is asked once a ring cannot be missed.
+    #[inline]
+    pub fn prepare(&self, timeout: Duration, has_work: impl FnOnce() -> bool) -> Duration {
+        if !timeout.is_zero() {
+            self.arm();
+        }
+        if has_work() { Duration::ZERO } else { timeout }
     }
 
     pub fn disarm(&self) {

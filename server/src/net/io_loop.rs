@@ -84,15 +84,8 @@ impl IoLoop {
     /// the last moment at which the doorbell cannot be missed.
     pub fn turn(&mut self, timeout: Duration, has_mail: impl FnOnce() -> bool) {
         let may_sleep = !timeout.is_zero() && self.listed.is_empty() && self.handshakes.is_empty();
-        if may_sleep {
-            self.shared.doorbells[self.number].arm();
-        }
-        let sleeps = !has_mail() && may_sleep;
-        self.collect_events(if sleeps {
-            timeout.min(self.time_to_timers())
-        } else {
-            Duration::ZERO
-        });
+        let timeout = if may_sleep { timeout.min(self.time_to_timers()) } else { Duration::ZERO };
+        self.collect_events(self.shared.doorbells[self.number].prepare(timeout, has_mail));
         self.advance_listed();
         if !self.handshakes.is_empty() {
             self.shake_hands();

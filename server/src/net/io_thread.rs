@@ -9,9 +9,12 @@ use ring::{Doorbell, Options, Socket};
 
 use super::io_loop::IoLoop;
 use super::lane::{Receiver, Sender, lane};
-use super::{LANE_RETRY, Port, Shared};
+use super::{Port, Shared};
 use crate::mail::{Batch, Outbox};
 use crate::process::{CpuList, threads};
+
+/// How soon a full lane is tried again.
+pub const LANE_RETRY: Duration = Duration::from_micros(200);
 
 enum Order {
     Listen(Socket, Port),

@@ -54,6 +54,14 @@ impl<'a> Mover<'a> {
         }
     }
 
+    /// Returns the item, unless a frozen value shares it.
+    pub(crate) fn shared<'t, T: Clone>(&mut self, item: &'t mut Arc<T>) -> Option<&'t mut T> {
+        if item.is_unique() && self.wants(item.heap_ptr()) {
+            *item = Arc::new(T::clone(item));
+        }
+        Arc::get_mut(item)
+    }
+
     pub(crate) fn record(&mut self, bytes: &mut std::sync::Arc<[u8]>) {
         if std::sync::Arc::strong_count(bytes) == 1 && self.wants(bytes.as_ptr()) {
             *bytes = bytes[..].into();

@@ -179,7 +179,12 @@ impl Large {
 
 impl Object for Large {
     fn relocate(&mut self, part: Part, mover: &mut Mover<'_>) -> Option<Part> {
-        let has_leaves = Arc::get_mut(&mut self.tree)?.relocate_leaves(part as usize, mover);
+        const MOVABLE_TREE: usize = 10_000;
+        // Moving a tree copies its lists of nodes, which is long in a large one.
+        if part == 0 && self.tree.len() < MOVABLE_TREE {
+            mover.shared(&mut self.tree);
+        }
+        let has_leaves = Arc::get_mut(&mut self.tree)?.relocate(part as usize, mover);
         let has_segments = self.table.relocate(&self.tree, part as usize, mover);
         (has_leaves || has_segments).then(|| part + 1)
     }

@@ -76,6 +76,9 @@ impl Leaf {
 
     pub fn relocate(&mut self, mover: &mut Mover<'_>) {
         mover.bytes(&mut self.bytes);
+        if let Some(long) = self.long.as_mut().and_then(|long| mover.shared(long)) {
+            long.names.iter_mut().for_each(|(_, name)| mover.bytes(name));
+        }
     }
 
     /// The slots of the members, in their order.

@@ -68,11 +68,8 @@ impl<T: Clone> Pool<T> {
         mover: &mut Mover<'_>,
         each: fn(&mut T, &mut Mover<'_>),
     ) -> bool {
-        if let Some(chunk) = self.chunks.get_mut(number).filter(|chunk| chunk.is_unique()) {
-            if mover.wants(chunk.heap_ptr()) {
-                *chunk = Arc::new((**chunk).clone());
-            }
-            for cell in Arc::make_mut(chunk) {
+        if let Some(chunk) = self.chunks.get_mut(number).and_then(|chunk| mover.shared(chunk)) {
+            for cell in chunk {
                 if let Cell::Taken(item) = cell {
                     each(item, mover);
                 }

@@ -65,9 +65,13 @@ impl Tree {
         size_of::<Self>() + self.node_bytes + self.leaves.footprint() + branches
     }
 
-    /// Moves one chunk of leaves. Returns whether others follow it.
-    pub fn relocate_leaves(&mut self, chunk: usize, mover: &mut Mover<'_>) -> bool {
-        self.leaves.relocate(chunk, mover, Leaf::relocate)
+    /// Moves one chunk of leaves and one branch. Returns whether others follow them.
+    pub fn relocate(&mut self, number: usize, mover: &mut Mover<'_>) -> bool {
+        if let Some(branch) = self.branches.get_mut(number) {
+            mover.shared(branch);
+        }
+        self.leaves.relocate(number, mover, Leaf::relocate)
+            || number.saturating_add(1) < self.branches.capacity()
     }
 
     #[inline]

@@ -228,12 +228,23 @@ fn resident_memory_stays_near_the_limit_while_sizes_shift() {
     let mut client = server.connect();
     for_each(&mut client, 0..1000, &format!("SET warm {}", text(5000)));
     let before = Process::of(&server).peak_resident();
-    for size in [700, 3000, 5000, 9000, 1200] {
+    for size in [700, 3000, 5000, 13_000, 1200] {
         let command = format!("SET {size}:# {}", text(size));
         for_each(&mut client, 0..LIMIT * 3 / 2 / size, &command);
     }
     let growth = Process::of(&server).peak_resident() - before;
     assert!(growth < LIMIT * 5 / 4, "{growth}");
+}
+
+#[test]
+fn holes_between_the_parts_of_sorted_sets_go_back_to_the_system() {
+    let (_server, mut client) = start("noeviction");
+    for_each(&mut client, 0..10_000, &format!("ZADD z# 1 a{0} 2 b{0} 3 c", text(2000)));
+    for digit in [0, 1, 3, 4, 5, 7, 8] {
+        for_each(&mut client, 1..1000, &format!("DEL z#{digit}"));
+    }
+    eventually("the holes are gone", || client.info::<f64>("allocator_frag_ratio") < 1.25);
+    client.check("ZRANGE z5552 -1 -1", r#"["c"]"#);
 }
 
 #[test]

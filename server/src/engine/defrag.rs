@@ -24,6 +24,8 @@ const RELOCATION_STEP: Duration = Duration::from_micros(60);
 /// Enough to keep pace with compaction, which frees one page at a time.
 const PAGES_RELEASED_PER_STEP: usize = 2;
 const URGENT: u32 = 100;
+/// By the waste that awaits an urgent pass, in allowances: how much harder writers work on it.
+const EFFORTS: [usize; 5] = [1, 1, 4, 8, 16];
 
 /// The waste of one kind that a limit tolerates.
 fn allowance(maxmemory: u64) -> usize {
@@ -46,6 +48,7 @@ struct Run {
     /// A pass visits every object, so a run has one only if that is worth it.
     has_pass: bool,
     relocation: Option<Relocation>,
+    effort: usize,
     began: Ticks,
     footprint: usize,
     evicted_bytes: usize,
@@ -88,6 +91,12 @@ impl Defrag {
         self.run.as_ref().map_or(0, |run| run.percent)
     }
 
+    /// The multiple of their usual share of the work that writers do.
+    #[inline]
+    pub(super) fn effort(&self) -> usize {
+        self.run.as_ref().map_or(1, |run| run.effort)
+    }
+
     /// The time spent in runs: in all, and in the present one.
     pub fn ticks(&self, now: Ticks) -> (Ticks, Ticks) {
         let current = self.run.as_ref().map_or(0, |run| now - run.began);
@@ -102,13 +111,27 @@ impl Defrag {
 impl Executor {
     /// The share of the work that a writer does for what it has had evicted.
     pub(super) fn compact_after_evicting(&mut self) {
+        // One batch can evict several times what the limit tolerates as waste.
+        if self.has_freed_much() {
+            self.read_allocator();
+            self.start_run_if_needed(self.config.maxmemory as usize);
+        }
+        if self.defrag.run.as_ref().is_some_and(|run| run.percent == URGENT && run.has_pass) {
+            self.step_defrag();
+            return;
+        }
         if self.keyspace.pages().holes > allowance(self.config.maxmemory) {
             self.compact_page();
         }
         self.keyspace.release_idle_pages(PAGES_RELEASED_PER_STEP);
-        if self.defrag.percent() == URGENT {
-            self.relocate();
-        }
+    }
+
+    /// Whether the limit calls for an early reading of the allocator's figures.
+    fn has_freed_much(&self) -> bool {
+        let (limit, freed_before) = (self.config.maxmemory, self.defrag.freed_at_reading);
+        limit != 0
+            && self.clock.ticks() >= self.defrag.earliest_reading
+            && allocator::freed_by_thread() - freed_before > allowance(limit) as u64 / 2
     }
 
     /// Returns whether there was anything to do.
@@ -193,6 +216,43 @@ impl Executor {
         }
     }
 
+    fn start_run_if_needed(&mut self, used: usize) {
+        let (waste, limit) = (self.waste(), self.config.maxmemory);
+        let allowance = allowance(limit);
+        let above = |floor: &mut usize, waste: usize| {
+            *floor = waste.min(*floor);
+            waste - *floor
+        };
+        let for_pass = above(&mut self.defrag.pass_floor, waste.tables + waste.slabs);
+        let removable = above(&mut self.defrag.page_floor, waste.pages) + for_pass;
+        let is_urgent = limit != 0
+            && removable > 2 * allowance
+            && (used + waste.pages + waste.slabs).saturating_sub(2 * allowance) as u64 > limit;
+        let wanted = if is_urgent { Some(URGENT) } else { self.percent_for(removable, used) };
+        let Some(percent) = wanted else {
+            if !self.config.activedefrag && self.defrag.percent() != URGENT {
+                self.end_run();
+            }
+            return;
+        };
+        let run = self.defrag.run.get_or_insert(Run {
+            percent,
+            budget: 0,
+            has_pass: false,
+            relocation: None,
+            effort: 1,
+            began: self.clock.ticks(),
+            footprint: self.keyspace.footprint(),
+            evicted_bytes: self.eviction.evicted_bytes,
+        });
+        run.percent = run.percent.max(percent);
+        let excess = if is_urgent { for_pass / allowance } else { 0 };
+        run.effort = EFFORTS[excess.min(EFFORTS.len() - 1)];
+        if for_pass > removable / 8 && !std::mem::replace(&mut run.has_pass, true) {
+            run.relocation = Some(Relocation::default());
+        }
+    }
+
     /// The share of the CPU that `activedefrag` gives to removing this much.
     fn percent_for(&self, removable: usize, used: usize) -> Option<u32> {
         let config = &self.config;
@@ -250,56 +310,20 @@ impl Engine {
         if !defrag.is_usage_stale {
             return;
         }
-        let allowance = allowance(limit);
-        let has_freed_much = limit != 0
-            && now >= defrag.earliest_reading
-            && allocator::freed_by_thread() - defrag.freed_at_reading > allowance as u64 / 2;
-        if has_freed_much || now >= defrag.next_reading {
+        if now >= defrag.next_reading || self.executor.has_freed_much() {
             self.executor.read_allocator();
-            let defrag = &self.executor.defrag;
-            if limit != 0
-                && defrag.usage.dirty > allowance
-                && (used + defrag.usage.dirty) as u64 > limit
-                && defrag.has_purged(defrag.purges_asked)
-            {
-                self.purge(host);
-            }
         }
-        self.start_run_if_needed(used, allowance);
-    }
-
-    fn start_run_if_needed(&mut self, used: usize, allowance: usize) {
-        let executor = &mut self.executor;
-        let (waste, limit) = (executor.waste(), executor.config.maxmemory);
-        let above = |floor: &mut usize, waste: usize| {
-            *floor = waste.min(*floor);
-            waste - *floor
-        };
-        let for_pass = above(&mut executor.defrag.pass_floor, waste.tables + waste.slabs);
-        let removable = above(&mut executor.defrag.page_floor, waste.pages) + for_pass;
-        let is_urgent = limit != 0
-            && removable > 2 * allowance
-            && (used + waste.pages + waste.slabs).saturating_sub(2 * allowance) as u64 > limit;
-        let wanted = if is_urgent { Some(URGENT) } else { executor.percent_for(removable, used) };
-        let Some(percent) = wanted else {
-            if !executor.config.activedefrag && executor.defrag.percent() != URGENT {
-                executor.end_run();
-            }
-            return;
-        };
-        let run = executor.defrag.run.get_or_insert(Run {
-            percent,
-            budget: 0,
-            has_pass: false,
-            relocation: None,
-            began: executor.clock.ticks(),
-            footprint: executor.keyspace.footprint(),
-            evicted_bytes: executor.eviction.evicted_bytes,
-        });
-        run.percent = run.percent.max(percent);
-        if for_pass > removable / 8 && !std::mem::replace(&mut run.has_pass, true) {
-            run.relocation = Some(Relocation::default());
+        // The reading may be a writer's.
+        let defrag = &mut self.executor.defrag;
+        if limit != 0
+            && defrag.usage.dirty > allowance(limit)
+            && (used + defrag.usage.dirty) as u64 > limit
+            && defrag.has_purged(defrag.purges_asked)
+        {
+            defrag.usage.dirty = 0;
+            self.purge(host);
         }
+        self.executor.start_run_if_needed(used);
     }
 
     /// Has the lazy-free thread return the allocator's freed pages. Returns the number to give to

@@ -28,7 +28,8 @@ pub struct Eviction {
     patience: Ticks,
     tolerated: usize,
     pub(super) evicted_bytes: usize,
-    compacted_at: usize,
+    /// Evicted bytes whose holes have not been dealt with, weighted by how pressing that is.
+    debt: usize,
     exceeded_since: Option<Ticks>,
     exceeded_before: Ticks,
 }
@@ -56,7 +57,7 @@ impl Executor {
         if !self.keyspace.may_evict || (tolerated > 0 && !adds_data) {
             return Room::Enough;
         }
-        match self.evict_down_to(room + tolerated, self.eviction.patience) {
+        match self.evict_down_to(room + tolerated, self.eviction.patience, self.defrag.effort()) {
             Room::Pending if tolerated == 0 => {
                 self.eviction.tolerated = self.keyspace.footprint() - room;
                 Room::Enough
@@ -66,12 +67,12 @@ impl Executor {
         }
     }
 
-    fn evict_down_to(&mut self, goal: usize, patience: Ticks) -> Room {
+    /// `effort` multiplies the work on holes that goes with each eviction.
+    fn evict_down_to(&mut self, goal: usize, patience: Ticks, effort: usize) -> Room {
         let (end, mut has_begun) = (self.clock.ticks() + patience, false);
         self.keyspace.set_time(self.clock.now());
         while self.keyspace.footprint() > goal {
-            let owes_compaction =
-                self.eviction.evicted_bytes - self.eviction.compacted_at >= COMPACTION_INTERVAL;
+            let owes_compaction = self.eviction.debt >= COMPACTION_INTERVAL;
             if owes_compaction || !self.keyspace.has_victims() {
                 if !self.keyspace.has_evictable_keys() {
                     return Room::Exhausted;
@@ -81,15 +82,17 @@ impl Executor {
                     return Room::Pending;
                 }
                 if owes_compaction {
-                    self.eviction.compacted_at = self.eviction.evicted_bytes;
+                    self.eviction.debt -= COMPACTION_INTERVAL;
                     self.compact_after_evicting();
-                } else {
-                    self.keyspace.choose_victims();
+                    continue;
                 }
+                self.keyspace.choose_victims();
             }
             let before = self.keyspace.footprint();
             self.keyspace.evict_next();
-            self.eviction.evicted_bytes += before.saturating_sub(self.keyspace.footprint());
+            let freed = before.saturating_sub(self.keyspace.footprint());
+            self.eviction.evicted_bytes += freed;
+            self.eviction.debt += freed.min(COMPACTION_INTERVAL) * effort;
         }
         // One victim takes less time than reading the clock is worth.
         if has_begun {
@@ -141,7 +144,7 @@ impl Engine {
         let should_evict = self.should_evict();
         if should_evict {
             let patience = self.executor.clock.ticks_in(BACKGROUND_STEP);
-            self.executor.evict_down_to(self.room_for_data(), patience);
+            self.executor.evict_down_to(self.room_for_data(), patience, 1);
             self.announce_changes(None);
         }
         should_evict

@@ -23,11 +23,11 @@ struct Settings(*const c_char);
 unsafe impl Sync for Settings {}
 
 /// jemalloc reads this symbol when it starts. Freed pages go back to the system within a second,
-/// and large allocations (table segments, string chunks) get no page of padding and are
-/// cached by their thread.
+/// and large allocations (table segments, string chunks) get no page of padding. A thread caches
+/// none above 32 KB: jemalloc silently lowers a higher `tcache_max`.
 #[unsafe(export_name = "_rjem_malloc_conf")]
 static SETTINGS: Settings = Settings(
-    c"dirty_decay_ms:500,muzzy_decay_ms:0,cache_oblivious:false,tcache_max:65536,max_background_threads:1".as_ptr(),
+    c"dirty_decay_ms:500,muzzy_decay_ms:0,cache_oblivious:false,max_background_threads:1".as_ptr(),
 );
 
 /// Moves the returning of freed pages to a thread of jemalloc's. Call it after any fork.
@@ -120,4 +120,28 @@ pub fn usage() -> tikv_jemalloc_ctl::Result<Usage> {
     let (active, resident) = (stats::active::read()?, stats::resident::read()?);
     let dirty = resident.saturating_sub(active + stats::metadata::read()?);
     Ok(Usage { allocated: stats::allocated::read()?, active, resident, dirty })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// jemalloc starts all the same if it misses the symbol, or does not know an option.
+    #[test]
+    fn jemalloc_has_taken_its_settings() {
+        // SAFETY: each option is read as the type that jemalloc's manual gives it.
+        unsafe {
+            assert_eq!(raw::read::<isize>(b"opt.dirty_decay_ms\0").unwrap(), 500);
+            assert!(!raw::read::<bool>(b"opt.cache_oblivious\0").unwrap());
+            assert_eq!(raw::read::<usize>(b"opt.max_background_threads\0").unwrap(), 1);
+        }
+    }
+
+    #[test]
+    fn the_thread_cache_comes_back_after_a_move() {
+        // SAFETY: as above.
+        let is_enabled = || unsafe { raw::read::<bool>(b"thread.tcache.enabled\0") }.unwrap();
+        without_thread_cache(|| assert!(!is_enabled()));
+        assert!(is_enabled());
+    }
 }

@@ -98,3 +98,12 @@ fn a_comparison_writes_its_table_json_and_plot() {
     assert!(read("results.md").contains("| get-depth1 "));
     assert!(read("results.svg").contains("get-depth1"));
 }
+
+/// Needs the server's binary, which `cargo test --workspace` builds beside this one.
+#[test]
+fn every_data_command_of_the_server_has_a_workload_or_a_reason() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut compare = bench("compare types --servers ringkv --only ping -r 1 -t 0.01 --out");
+    let table = run(compare.arg(dir.path()).args(["--through", "resp2,resp3,multi,lua"])).unwrap();
+    assert_eq!(table.matches("ping-small").count(), 4, "{table}");
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, Parser, value_parser};
 
-use crate::workload::table::WORKLOADS;
+use crate::workload::table::{UNTIMED, workloads};
 use crate::workload::template::{NUMBERS, Script};
 use crate::workload::{Size, Workload};
 use crate::{ceiling, compare};
@@ -41,9 +41,13 @@ impl Command {
             Self::Compare(options) => compare::run(&options),
             Self::Ceiling { port, job } => ceiling::serve(port, &job.script()?, job.connections()),
             Self::Workloads => {
-                WORKLOADS.iter().try_for_each(|Workload { name, exchange, .. }| {
-                    Ok(writeln!(std::io::stdout(), "{name:18}{}", exchange.0)?)
-                })
+                for Workload { name, exchange, .. } in workloads() {
+                    writeln!(std::io::stdout(), "{name:24} {}", exchange.0.replace('\n', " "))?;
+                }
+                for (name, reason) in UNTIMED {
+                    writeln!(std::io::stdout(), "{name:24} is not timed: {reason}")?;
+                }
+                Ok(())
             }
         }
     }
@@ -55,7 +59,7 @@ pub struct Job {
     /// One of `ringkv-bench workloads`.
     #[arg(short, long, default_value = "get", value_parser = Workload::named)]
     workload: &'static Workload,
-    /// Number of keys [default: 2,000,000 strings or 100,000 collections]
+    /// Number of keys [default: that of the workload's small data]
     #[arg(short, long, value_parser = value_parser!(u32).range(1..=i64::from(NUMBERS)))]
     keys: Option<u32>,
     /// Members of each collection [default: 10, or 1,000 bits]
@@ -74,7 +78,7 @@ impl Job {
         let (data, name) = (self.workload.data, self.workload.name);
         let members = self.members.unwrap_or(data.small.members);
         let usual = data.small.members;
-        ensure!(members == usual || data.large.is_some(), "{name} has no members");
+        ensure!(members == usual || data.medium.is_some(), "{name} has no members");
         ensure!(
             self.workload.fits(members),
             "{name} reads {usual} members, so its collections cannot have {members}"

@@ -13,7 +13,7 @@ use testkit::{Launch, PATIENCE, Reply, holds_within};
 use super::report::{Cell, Figure, Round, Row};
 use super::servers::{Program, Server};
 use super::suites::Scenario;
-use super::{Bench, memory, speed};
+use super::{Bench, memory, setup, speed};
 use crate::host;
 use crate::load::preload::preload;
 use crate::load::target::Target;
@@ -118,12 +118,9 @@ fn start(bench: &Bench, program: &Program, is_node: bool) -> Result<Server> {
     let enabled = if is_node { "yes" } else { "no" };
     let arguments = ["--cluster-enabled", enabled, "--cluster-port", &bus_port];
     let server = program.start_unpinned(&arguments, &[bench.cpus.server])?;
-    let mut client = server.client()?;
     if is_node {
-        client.try_call(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"])?;
+        setup::take_all_slots(&server)?;
     }
-    let is_up = holds_within(PATIENCE, || client.call("EXISTS key") == Reply::Integer(0));
-    ensure!(is_up, "it does not serve; {}", server.describe());
     Ok(server)
 }
 

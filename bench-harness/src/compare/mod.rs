@@ -1,6 +1,7 @@
 //! `ringkv-bench compare`: side-by-side runs.
 
 mod cluster;
+mod coverage;
 mod hits;
 mod limit;
 mod memory;
@@ -8,10 +9,13 @@ mod persistence;
 mod plot;
 mod replication;
 mod report;
+mod scaling;
 mod servers;
+mod setup;
 mod speed;
 mod stalls;
 mod suites;
+mod thread_counts;
 mod tls;
 
 use std::fs;
@@ -21,14 +25,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
 
+use crate::workload::interface::Interface;
 use crate::workload::{Size, Workload};
 use crate::{cli, host};
 use persistence::Data;
 use report::{Report, Row};
 use servers::{Contender, Cpus, Program};
-use suites::Suite;
+use suites::{Scenario, Suite};
+use thread_counts::ThreadCounts;
 
 #[derive(Args)]
+#[command(mut_arg(thread_counts::ID, thread_counts::as_list))]
 pub struct Options {
     /// The suites to run.
     #[arg(value_enum, default_value = "core")]
@@ -40,6 +47,14 @@ pub struct Options {
     /// The servers to measure.
     #[arg(short, long, value_delimiter = ',', default_value = "ringkv,redis,valkey,ceiling")]
     servers: Vec<Contender>,
+    /// The interfaces that the core and types suites run through, one after another.
+    #[arg(long, value_delimiter = ',', default_value = "resp2", value_name = "INTERFACES")]
+    through: Vec<Interface>,
+    /// Commands that a connection sends at once in the types suite.
+    #[arg(long, default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
+    depth: u16,
+    #[command(flatten)]
+    thread_counts: ThreadCounts,
     /// Rounds for each server and row.
     #[arg(short, long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
@@ -84,12 +99,26 @@ struct Bench {
     cpus: Cpus,
     /// For a server that is not pinned: all but the generator's, unless that would leave only one.
     shared_cpus: Vec<usize>,
+    usable_cpus: Vec<usize>,
+    io_threads: Vec<usize>,
     rounds: u32,
     round_time: Duration,
     only: Vec<String>,
 }
 
 impl Bench {
+    fn ringkv(&self) -> Option<&Program> {
+        self.programs.iter().find(|it| it.contender == Contender::Ringkv)
+    }
+
+    /// A CPU for each thread beside the main one, as far as the host has them.
+    fn io_cpus(&self, io_threads: usize) -> Vec<usize> {
+        let Cpus { server, load, io } = self.cpus;
+        let spare =
+            self.usable_cpus.iter().copied().filter(|cpu| ![server, load, io].contains(cpu));
+        [io].into_iter().chain(spare.take(io_threads.saturating_sub(2))).collect()
+    }
+
     fn wants(&self, row: &str) -> bool {
         let words = |name: &str| format!("-{}-", name.to_ascii_lowercase());
         self.only.is_empty() || self.only.iter().any(|name| words(row).contains(&words(name)))
@@ -139,6 +168,8 @@ pub fn run(options: &Options) -> Result<()> {
         with_ceiling: contenders.contains(&Contender::Ceiling),
         cpus,
         shared_cpus,
+        usable_cpus: host::usable_cpus()?,
+        io_threads: options.thread_counts.0.clone(),
         rounds: options.rounds,
         round_time: options.seconds,
         only: options.only.clone(),
@@ -153,27 +184,41 @@ pub fn run(options: &Options) -> Result<()> {
         round_seconds: bench.round_time.as_secs_f64(),
         rate: options.rate,
         rows: Vec::new(),
+        summaries: Vec::new(),
     };
     let out = &options.out;
     fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     host::pin(host::THIS_THREAD, bench.cpus.load)?;
 
+    if let Some(program) = bench.ringkv().filter(|_| options.suites.contains(&Suite::Types)) {
+        coverage::check(&program.start(1, bench.cpus)?)?;
+    }
+
     let data = Data { writes: Workload::named("set")?, size: Size::new(options.keys, 1) };
     print!("{}", report.table_head());
-    for suite in &options.suites {
+    let runs = options.suites.iter().flat_map(|&suite| {
+        let varies = matches!(suite, Suite::Core | Suite::Types);
+        let interfaces = if varies { &options.through[..] } else { &[Interface::Resp2] };
+        interfaces.iter().map(move |&through| (suite, through))
+    });
+    for (suite, through) in runs {
+        let first_row = report.rows.len();
         let mut on_row = |row: Row| {
             if !row.cells.is_empty() {
                 print!("{}", report.table_row(&row));
                 report.rows.push(row);
             }
         };
-        let wanted = |mut scenarios: Vec<suites::Scenario>| {
-            scenarios.retain(|scenario| bench.wants(&scenario.name));
-            scenarios
+        let wanted = |scenarios: Vec<Scenario>| -> Vec<_> {
+            let chosen = scenarios.into_iter().filter(|it| bench.wants(&it.name));
+            chosen.filter_map(|it| it.through(through)).collect()
         };
         match suite {
             Suite::Core => speed::run(&bench, &wanted(suites::core(options.rate)), on_row),
-            Suite::Types => speed::run(&bench, &wanted(suites::types()), on_row),
+            Suite::Types => {
+                speed::run(&bench, &wanted(suites::types(options.depth.into())), on_row)
+            }
+            Suite::Scaling => scaling::run(&bench, on_row),
             Suite::Memory => memory::run(&bench, on_row),
             Suite::Limit => limit::run(&bench, on_row),
             Suite::Cluster => {
@@ -189,11 +234,19 @@ pub fn run(options: &Options) -> Result<()> {
             }
             Suite::Replication => replication::run(&bench, &data, on_row),
         }?;
+        if suite == Suite::Types {
+            let name = format!("Through {} at depth {}", through.name(), options.depth);
+            report.summaries.extend(report::rank(name, &mut report.rows[first_row..]));
+        }
+        // A long run that fails later keeps what it has measured.
+        fs::write(out.join("results.md"), report.markdown())?;
+        fs::write(out.join("results.json"), serde_json::to_string_pretty(&report)?)?;
     }
     ensure!(!report.rows.is_empty(), "these suites have no row for this --only and --servers");
 
-    fs::write(out.join("results.md"), report.markdown())?;
-    fs::write(out.join("results.json"), serde_json::to_string_pretty(&report)?)?;
+    for summary in &report.summaries {
+        println!("\n{summary}");
+    }
     plot::draw(&report, &out.join("results.svg"))?;
     eprintln!("wrote results.md, results.json and results.svg in {}", out.display());
     Ok(())

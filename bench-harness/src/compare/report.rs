@@ -1,6 +1,7 @@
 //! The results of a comparison, and their Markdown form.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::Serialize;
 
@@ -17,6 +18,27 @@ pub struct Report {
     /// The load of the latency rows, in commands a second.
     pub rate: f64,
     pub rows: Vec<Row>,
+    pub summaries: Vec<Summary>,
+}
+
+/// How ringkv does against the better peer over a group of rows.
+#[derive(Serialize)]
+pub struct Summary {
+    name: String,
+    /// How many rows have ringkv and a peer.
+    ratios: usize,
+    geometric_mean: f64,
+    worst: f64,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, ratios, geometric_mean, worst } = self;
+        write!(
+            formatter,
+            "{name}: the geometric mean of {ratios} ratios is {geometric_mean:.2}x, and the worst is {worst:.2}x."
+        )
+    }
 }
 
 /// What a row compares.
@@ -28,6 +50,10 @@ pub enum Figure {
     P99,
     #[serde(rename = "main_thread_nanos_per_command")]
     MainThreadCpu,
+    #[serde(rename = "io_thread_nanos_per_command")]
+    IoThreadCpu,
+    #[serde(rename = "projected_commands_per_second")]
+    Projection,
     #[serde(rename = "resident_bytes_per_item")]
     Memory,
     #[serde(rename = "extra_memory_percent")]
@@ -49,7 +75,8 @@ impl Figure {
             Self::Throughput if value >= 1e4 => format!("{:.1}k/s", value / 1e3),
             Self::Throughput => format!("{value:.0}/s"),
             Self::P99 => format!("{value:.0} µs"),
-            Self::MainThreadCpu => format!("{value:.0} ns"),
+            Self::Projection => format!("{} projected", Self::Throughput.format(value)),
+            Self::MainThreadCpu | Self::IoThreadCpu => format!("{value:.0} ns"),
             Self::Memory => format!("{value:.1} B"),
             Self::ExtraMemory | Self::Share => format!("{value:.1}%"),
             Self::Overshoot => format!("{value:.3}x"),
@@ -60,7 +87,7 @@ impl Figure {
 
     /// How many times better `value` is than `other`.
     pub fn advantage(self, value: f64, other: f64) -> f64 {
-        if matches!(self, Self::Throughput | Self::HitRatio | Self::Share) {
+        if matches!(self, Self::Throughput | Self::Projection | Self::HitRatio | Self::Share) {
             value / other
         } else {
             other / value
@@ -70,6 +97,7 @@ impl Figure {
 
 #[derive(Serialize)]
 pub struct Round {
+    pub io_threads: usize,
     pub commands_per_second: f64,
     pub p50_micros: f64,
     pub p99_micros: f64,
@@ -110,11 +138,15 @@ impl Cell {
         }
         let server = 100.0 * median(&self.rounds, |round| round.server_cpu_share);
         let generator = 100.0 * median(&self.rounds, |round| round.generator_cpu_share);
-        format!("{value} ({server:.0}/{generator:.0})")
+        let threads = match self.rounds[0].io_threads {
+            1 => String::new(),
+            count => format!(" t{count}"),
+        };
+        format!("{value} ({server:.0}/{generator:.0}){threads}")
     }
 }
 
-fn median<T>(rounds: &[T], of: impl Fn(&T) -> f64) -> f64 {
+pub fn median<T>(rounds: &[T], of: impl Fn(&T) -> f64) -> f64 {
     let mut values: Vec<_> = rounds.iter().map(of).collect();
     values.sort_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
@@ -137,6 +169,21 @@ impl Row {
     fn ringkv_against(&self, among: impl Fn(Contender) -> bool) -> Option<f64> {
         Some(self.figure.advantage(self.cells.get(&Contender::Ringkv)?.value, self.best(among)?))
     }
+}
+
+/// Sorts the rows worst first, with those that have no ratio last.
+pub fn rank(name: String, rows: &mut [Row]) -> Option<Summary> {
+    let ratio = |row: &Row| row.ringkv_against(Contender::is_peer);
+    let place = |row: &Row| ratio(row).unwrap_or(f64::INFINITY);
+    rows.sort_by(|a, b| place(a).total_cmp(&place(b)));
+    let ratios: Vec<_> = rows.iter().filter_map(ratio).collect();
+    let mean_log = ratios.iter().map(|it| it.ln()).sum::<f64>() / ratios.len() as f64;
+    Some(Summary {
+        name,
+        ratios: ratios.len(),
+        geometric_mean: mean_log.exp(),
+        worst: *ratios.first()?,
+    })
 }
 
 impl Report {
@@ -162,13 +209,14 @@ impl Report {
     pub fn markdown(&self) -> String {
         let Self { host, cpus, rounds, round_seconds, rate, .. } = self;
         let rows: String = self.rows.iter().map(|row| self.table_row(row)).collect();
+        let summaries: String = self.summaries.iter().map(|it| format!("{it}\n\n")).collect();
         let versions: String = self.versions.values().map(|it| format!("- `{it}`\n")).collect();
         format!(
-            "{}{rows}\n\
+            "{}{rows}\n{summaries}\
              Timed figures are medians of {rounds} interleaved rounds of {round_seconds} s, and \
              p99 is taken at {rate} commands a second. In brackets: the percentage of a core that \
              the server and the generator used; where only the second is near 100, the generator \
-             was the limit. Ratios are ringkv's, and higher is better.\n\n\
+             was the limit. A mark such as t2 gives io-threads. Ratios are ringkv's, and higher is better.\n\n\
              - {host}; server on CPU {}, its I/O threads on CPU {}, load on CPU {}\n{versions}",
             self.table_head(),
             cpus.server,
@@ -181,12 +229,29 @@ impl Report {
 /// Padded, so that it also reads as a table on a terminal.
 fn table_line(name: &str, cells: impl IntoIterator<Item = Option<String>>) -> String {
     let padded = |cell: Option<String>| format!(" {:>18} |", cell.as_deref().unwrap_or("–"));
-    format!("| {name:22} |{}\n", cells.into_iter().map(padded).collect::<String>())
+    format!("| {name:32} |{}\n", cells.into_iter().map(padded).collect::<String>())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rows_are_ranked_worst_first_and_only_ratios_count() {
+        let row = |(name, ringkv, redis): (&str, f64, Option<f64>)| {
+            let values = [(Contender::Ringkv, Some(ringkv)), (Contender::Redis, redis)];
+            let cells =
+                values.into_iter().filter_map(|(who, it)| Some((who, Cell::median_of(&[it?]))));
+            Row { name: name.into(), figure: Figure::Throughput, cells: cells.collect() }
+        };
+        let mut rows =
+            [("alone", 1.0, None), ("fast", 8.0, Some(1.0)), ("slow", 1.0, Some(2.0))].map(row);
+        assert_eq!(
+            rank("all".into(), &mut rows).unwrap().to_string(),
+            "all: the geometric mean of 2 ratios is 2.00x, and the worst is 0.50x."
+        );
+        assert_eq!(rows.map(|row| row.name), ["slow", "fast", "alone"]);
+    }
 
     #[test]
     fn ringkv_is_held_against_the_better_peer_whichever_way_is_better() {

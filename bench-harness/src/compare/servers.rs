@@ -79,7 +79,18 @@ impl Program {
 
     /// For work that a server spreads over threads or children. It may run on any of `cpus`.
     pub fn start_unpinned(&self, arguments: &[&str], cpus: &[usize]) -> Result<Server> {
-        Server::start(self.contender, self.command(1, arguments), cpus)
+        self.start_on(1, arguments, cpus)
+    }
+
+    pub fn start_on(
+        &self,
+        io_threads: usize,
+        arguments: &[&str],
+        cpus: &[usize],
+    ) -> Result<Server> {
+        let mut server = Server::start(self.contender, self.command(io_threads, arguments), cpus)?;
+        server.io_threads = io_threads;
+        Ok(server)
     }
 
     /// Unpinned, and on a file that may have been written for a system service.
@@ -96,13 +107,23 @@ impl Program {
     }
 
     pub fn start(&self, io_threads: usize, cpus: Cpus) -> Result<Server> {
-        let server = Server::start(self.contender, self.command(io_threads, &[]), &[cpus.server])?;
+        self.start_pinned(io_threads, &[], cpus.server, &[cpus.io])
+    }
+
+    pub fn start_pinned(
+        &self,
+        io_threads: usize,
+        arguments: &[&str],
+        main_cpu: usize,
+        io_cpus: &[usize],
+    ) -> Result<Server> {
+        let server = self.start_on(io_threads, arguments, &[main_cpu])?;
         if io_threads > 1 {
             // A reply shows that the server is past starting its threads.
             drop(server.open_idle_connections(1)?);
             for thread in host::threads_of(server.pid())? {
                 if thread != server.pid() {
-                    host::pin(thread, cpus.io)?;
+                    sched_setaffinity(thread, &host::cpu_set(io_cpus)?)?;
                 }
             }
         }
@@ -113,7 +134,10 @@ impl Program {
 /// A running server. Dropping it kills the process.
 pub struct Server {
     pub contender: Contender,
+    /// Where load goes.
     pub target: Target,
+    pub io_threads: usize,
+    port: u16,
     command: Command,
     child: Child,
     dir: TempDir,
@@ -142,8 +166,9 @@ impl Server {
         let log = File::create(dir.path().join("log"))?;
         command.current_dir(&dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         confine(&mut command, cpus)?;
-        let (child, target) = spawn(&mut command)?;
-        let mut server = Self { contender, target, command, child, dir };
+        let (child, port) = spawn(&mut command)?;
+        let mut server =
+            Self { contender, target: loopback(port), io_threads: 1, port, command, child, dir };
         server.wait_until_listening().map(|()| server)
     }
 
@@ -151,7 +176,8 @@ impl Server {
     pub fn restart(&mut self) -> Result<Instant> {
         self.child.kill().and_then(|()| self.child.wait())?;
         let started = Instant::now();
-        (self.child, self.target) = spawn(&mut self.command)?;
+        (self.child, self.port) = spawn(&mut self.command)?;
+        self.target = loopback(self.port);
         self.wait_until_listening().map(|()| started)
     }
 
@@ -174,11 +200,11 @@ impl Server {
 
     /// A connection for single commands.
     pub fn client(&self) -> Result<Client> {
-        Ok(match &self.target {
-            Target::Tcp { port, .. } => Client::try_connect((Ipv4Addr::LOCALHOST, *port)),
-            Target::Unix(path) => Client::try_connect_unix(path),
-            Target::Tls(..) => bail!("single commands are sent without TLS"),
-        }?)
+        Ok(Client::try_connect((Ipv4Addr::LOCALHOST, self.port))?)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.dir.path()
     }
 
     pub fn pid(&self) -> Pid {
@@ -212,11 +238,15 @@ impl Drop for Server {
 }
 
 /// On a new port each time, since the kernel may be slow to free that of a killed server.
-fn spawn(command: &mut Command) -> Result<(Child, Target)> {
+fn spawn(command: &mut Command) -> Result<(Child, u16)> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
     command.args(["--port", &port.to_string()]);
     let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
-    Ok((child, Target::Tcp { host: Ipv4Addr::LOCALHOST.to_string(), port }))
+    Ok((child, port))
+}
+
+fn loopback(port: u16) -> Target {
+    Target::Tcp { host: Ipv4Addr::LOCALHOST.to_string(), port }
 }
 
 /// Pins the child before it starts any thread, and has it die with this process, however that ends.

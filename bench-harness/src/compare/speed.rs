@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::persistence::with_aof;
 use super::report::{Cell, Figure, Round, Row};
 use super::servers::{Contender, Server};
 use super::suites::Scenario;
-use super::{Bench, tls};
+use super::{Bench, coverage, setup};
 use crate::host;
 use crate::load::check::WrongReply;
-use crate::load::preload::preload;
 use crate::load::{Generator, Limit};
 use crate::progress::Progress;
+use crate::workload::interface::Interface;
 
 /// The warm-up before each round, as a share of its length.
-const WARM_UP: f64 = 0.2;
+pub const WARM_UP: f64 = 0.1;
 
 pub fn run(bench: &Bench, scenarios: &[Scenario], mut on_row: impl FnMut(Row)) -> Result<()> {
-    for group in scenarios.chunk_by(Scenario::shares_servers_with) {
-        let loaded = start_loaded(bench, &group[0])?;
-        for scenario in group {
+    let mut waiting: Vec<_> = scenarios.iter().collect();
+    while let Some(&first) = waiting.first() {
+        let loaded = start_loaded(bench, first).context(first.name.clone())?;
+        for scenario in waiting.extract_if(.., |it| it.shares_servers_with(first)) {
             on_row(measure(bench, scenario, &loaded).context(scenario.name.clone())?);
         }
     }
@@ -29,29 +29,22 @@ pub fn run(bench: &Bench, scenarios: &[Scenario], mut on_row: impl FnMut(Row)) -
 }
 
 /// The main thread's CPU time is ringkv's own measure: a peer may spin while it waits.
-/// The ceiling has no log, subscribers or TLS.
+/// The ceiling has no log, subscribers or other interface.
 fn takes_part(contender: Contender, scenario: &Scenario) -> bool {
+    let is_plain = scenario.appendfsync.is_none()
+        && scenario.through == Interface::Resp2
+        && scenario.workload.subscribers == 0;
     (scenario.figure != Figure::MainThreadCpu || contender == Contender::Ringkv)
-        && (scenario.appendfsync.is_none() || contender != Contender::Ceiling)
-        && (!scenario.is_tls || contender != Contender::Ceiling)
-        && (scenario.workload.subscribers == 0 || contender != Contender::Ceiling)
+        && (is_plain || contender != Contender::Ceiling)
 }
 
+/// One server of each kind for each count of I/O threads.
 fn start_loaded(bench: &Bench, scenario: &Scenario) -> Result<Vec<Server>> {
+    let counts = scenario.io_threads.map_or_else(|| bench.io_threads.clone(), |count| vec![count]);
     let mut servers = Vec::new();
     for program in bench.programs.iter().filter(|it| takes_part(it.contender, scenario)) {
-        let mut server = match scenario.appendfsync {
-            None => program.start(scenario.io_threads, bench.cpus),
-            Some(policy) => program.start_unpinned(&with_aof(policy), &bench.shared_cpus),
-        }?;
-        let progress = Progress::new(format!("preload {}", server.contender.name()));
-        let (data, size) = (scenario.workload.data, scenario.size);
-        let result = preload(&server.target, data, size, move |share| progress.set(share));
-        if if_supported(result, &server)?.is_some() {
-            if scenario.is_tls {
-                tls::secure(&mut server, tls::RSA)?;
-            }
-            servers.push(server);
+        for &io_threads in &counts {
+            servers.extend(setup::start_loaded(bench, program, io_threads, scenario)?);
         }
     }
     Ok(servers)
@@ -62,10 +55,14 @@ pub fn if_supported<T>(result: Result<T>, server: &Server) -> Result<Option<T>> 
     if let Err(error) = &result
         && let Some(command) = error.downcast_ref().and_then(WrongReply::unknown_command)
     {
-        eprintln!("{} is left out: it has no {command}", server.contender.name());
+        note_absence(server, command);
         return Ok(None);
     }
     result.map(Some).with_context(|| server.describe())
+}
+
+fn note_absence(server: &Server, command: &str) {
+    eprintln!("{} is left out: it has no {}", server.contender.name(), command.to_uppercase());
 }
 
 pub fn measure(bench: &Bench, scenario: &Scenario, loaded: &[Server]) -> Result<Row> {
@@ -73,31 +70,39 @@ pub fn measure(bench: &Bench, scenario: &Scenario, loaded: &[Server]) -> Result<
     let ceiling = (bench.with_ceiling && takes_part(Contender::Ceiling, scenario))
         .then(|| Server::ceiling(workload, size, traffic.connections, bench.cpus.server))
         .transpose()?;
-    let mut servers: Vec<_> = loaded.iter().chain(&ceiling).collect();
+    let mut servers = Vec::new();
+    for server in loaded {
+        match coverage::lacking(server, workload)? {
+            Some(command) => note_absence(server, &command),
+            None => servers.push((server, Vec::new())),
+        }
+    }
+    servers.extend(ceiling.iter().map(|server| (server, Vec::new())));
 
     let progress = Progress::new(&scenario.name);
-    let mut rounds = BTreeMap::<_, Vec<_>>::new();
     for round in 0..bench.rounds {
-        let mut remaining = Vec::new();
-        for server in servers {
+        for (server, rounds) in &mut servers {
             let result = run_round(bench, scenario, server, round.into());
-            if let Some(result) = if_supported(result, server)? {
-                rounds.entry(server.contender).or_default().push(result);
-                remaining.push(server);
-            }
+            rounds.push(result.with_context(|| server.describe())?);
         }
         // No server always goes first.
-        servers = remaining;
         let first = servers.len().min(1);
         servers.rotate_left(first);
         progress.set(f64::from(round + 1) / f64::from(bench.rounds));
     }
-    let cells = rounds.into_iter().map(|(who, rounds)| (who, Cell::median(figure, rounds)));
-    Ok(Row { name: scenario.name.clone(), figure, cells: cells.collect() })
+    let mut cells = BTreeMap::<_, Cell>::new();
+    for (server, rounds) in servers {
+        let cell = Cell::median(figure, rounds);
+        let best = cells.get(&server.contender);
+        if best.is_none_or(|best| figure.advantage(cell.value, best.value) > 1.0) {
+            cells.insert(server.contender, cell);
+        }
+    }
+    Ok(Row { name: scenario.name.clone(), figure, cells })
 }
 
 pub fn run_round(bench: &Bench, scenario: &Scenario, server: &Server, round: u64) -> Result<Round> {
-    let mut script = scenario.workload.script(scenario.size);
+    let mut script = scenario.through.script(scenario.workload, scenario.size);
     if server.contender == Contender::Ceiling {
         script = script.for_ceiling();
     }
@@ -111,6 +116,7 @@ pub fn run_round(bench: &Bench, scenario: &Scenario, server: &Server, round: u64
     let all_threads = host::cpu_time(pid)? - all_before;
     let main_thread = host::main_thread_cpu_time(pid)? - main_before;
     Ok(Round {
+        io_threads: server.io_threads,
         commands_per_second: outcome.per_second(),
         p50_micros: outcome.latency_micros(50.0),
         p99_micros: outcome.latency_micros(99.0),

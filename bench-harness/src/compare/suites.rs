@@ -5,7 +5,8 @@ use clap::ValueEnum;
 use super::report::Figure;
 use crate::load::Traffic;
 use crate::workload::Reply::Exactly;
-use crate::workload::table::{self, WORKLOADS};
+use crate::workload::interface::Interface;
+use crate::workload::table::{self, workloads};
 use crate::workload::{Exchange, Size, Workload};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -28,8 +29,10 @@ pub enum Suite {
     Cluster,
     /// GET, SET and new connections over TLS.
     Tls,
-    /// Every workload at depth 32, on many small collections and on one large one.
+    /// Every data command, on many small collections and on larger ones.
     Types,
+    /// CPU time of each thread, a projection to more cores, and each io-threads that this host fits.
+    Scaling,
 }
 
 pub struct Scenario {
@@ -37,10 +40,11 @@ pub struct Scenario {
     pub workload: &'static Workload,
     pub size: Size,
     pub traffic: Traffic,
-    pub io_threads: usize,
+    /// If it is not left to `--io-threads`.
+    pub io_threads: Option<usize>,
     /// The AOF is on if this is set.
     pub appendfsync: Option<&'static str>,
-    pub is_tls: bool,
+    pub through: Interface,
     pub figure: Figure,
 }
 
@@ -51,17 +55,29 @@ impl Scenario {
             workload,
             size,
             traffic: Traffic { depth, ..Traffic::default() },
-            io_threads: 1,
+            io_threads: None,
             appendfsync: None,
-            is_tls: false,
+            through: Interface::Resp2,
             figure: Figure::Throughput,
         }
     }
 
+    /// `None` if the interface cannot carry it.
+    pub fn through(self, through: Interface) -> Option<Self> {
+        let name = match through {
+            Interface::Resp2 => self.name,
+            _ => format!("{}-{}", through.name(), self.name),
+        };
+        through.carries(self.workload).then_some(Self { name, through, ..self })
+    }
+
     /// Whether both can run on the same loaded servers.
     pub fn shares_servers_with(&self, other: &Self) -> bool {
-        (self.workload.data, self.size, self.io_threads, self.appendfsync)
-            == (other.workload.data, other.size, other.io_threads, other.appendfsync)
+        let needs = |it: &Self| {
+            let is_tagged = it.through.tags(it.workload);
+            (it.workload.data, it.size, it.io_threads, it.appendfsync, it.through, is_tagged)
+        };
+        needs(self) == needs(other)
     }
 }
 
@@ -69,8 +85,7 @@ impl Scenario {
 pub fn core(rate: f64) -> Vec<Scenario> {
     let mut scenarios = Vec::new();
     let mut add = |suffix, depth, adjust: &dyn Fn(&mut Scenario)| {
-        for workload in WORKLOADS.iter().filter(|workload| ["get", "set"].contains(&workload.name))
-        {
+        for workload in workloads().filter(|workload| ["get", "set"].contains(&workload.name)) {
             let mut scenario = Scenario::new(workload, suffix, workload.data.small, depth);
             adjust(&mut scenario);
             scenarios.push(scenario);
@@ -81,7 +96,7 @@ pub fn core(rate: f64) -> Vec<Scenario> {
     add("depth64", 64, &|_| {});
     add("p99", 1, &|it| (it.figure, it.traffic.rate) = (Figure::P99, Some(rate)));
     add("5000conns", 1, &|it| it.traffic.connections = 5000);
-    add("main-thread", 16, &|it| (it.figure, it.io_threads) = (Figure::MainThreadCpu, 2));
+    add("main-thread", 16, &|it| (it.figure, it.io_threads) = (Figure::MainThreadCpu, Some(2)));
     add("16kb", 1, &|it| it.size = Size { keys: 16_384, members: 1, value_bytes: 16 << 10 });
     add("1mb", 1, &|it| it.size = Size { keys: 256, members: 1, value_bytes: 1 << 20 });
     scenarios
@@ -95,14 +110,17 @@ pub fn logged(set: &'static Workload, size: Size) -> Vec<Scenario> {
     [("everysec", 1), ("everysec", 64), ("always", 1), ("always", 16)].map(scenario).into()
 }
 
-pub fn types() -> Vec<Scenario> {
+pub fn types(depth: usize) -> Vec<Scenario> {
+    // A round ends when all that is in flight is answered, so slow requests get few connections.
+    const FEW_CONNECTIONS: usize = 4;
     let mut scenarios = Vec::new();
-    for family in WORKLOADS.chunk_by(|a, b| a.data == b.data) {
-        let data = family[0].data;
-        for (suffix, size) in [("small", Some(data.small)), ("large", data.large)] {
-            let Some(size) = size else { continue };
-            let fitting = family.iter().filter(|workload| workload.fits(size.members));
-            scenarios.extend(fitting.map(|workload| Scenario::new(workload, suffix, size, 32)));
+    for workload in workloads() {
+        for (suffix, size) in workload.sizes() {
+            let mut scenario = Scenario::new(workload, suffix, size, depth);
+            if workload.is_slow || suffix == "medium" {
+                scenario.traffic.connections = FEW_CONNECTIONS;
+            }
+            scenarios.push(scenario);
         }
     }
     scenarios

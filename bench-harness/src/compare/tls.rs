@@ -12,6 +12,7 @@ use super::servers::Server;
 use super::suites::{self, Scenario};
 use super::{Bench, speed};
 use crate::load::target::{Target, handshake};
+use crate::workload::interface::Interface;
 
 /// Clients that connect at once, so that the server never waits for one.
 const DIALLERS: usize = 8;
@@ -29,10 +30,10 @@ pub const RSA: [&str; 2] = ["rsa.crt", "rsa.key"];
 const ECDSA: [&str; 2] = ["server.crt", "ec.key"];
 
 pub fn run(bench: &Bench, mut on_row: impl FnMut(Row)) -> Result<()> {
-    let secured = |it: Scenario| Scenario { name: format!("tls-{}", it.name), is_tls: true, ..it };
+    let secured = |it: Scenario| it.through(Interface::Tls);
     let mut scenarios = suites::core(0.0);
     scenarios.retain(|it| it.name.contains("-depth") || it.name.ends_with("-16kb"));
-    let scenarios = scenarios.into_iter().map(secured).filter(|it| bench.wants(&it.name));
+    let scenarios = scenarios.into_iter().filter_map(secured).filter(|it| bench.wants(&it.name));
     speed::run(bench, &Vec::from_iter(scenarios), &mut on_row)?;
     for (name, identity) in [("tls-connect-rsa", RSA), ("tls-connect-ecdsa", ECDSA)] {
         if bench.wants(name) {

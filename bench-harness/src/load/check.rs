@@ -54,7 +54,7 @@ enum Method {
     /// Copies of the reply, filled afresh for each piece of input: one `memcmp` checks it all.
     Exact { copies: Vec<u8> },
     /// The first line of each command's reply.
-    Shape { heads: Vec<Head> },
+    Shape { heads: Vec<Head>, has_length: bool },
 }
 
 impl Checker {
@@ -64,7 +64,7 @@ impl Checker {
         let method = if script.exact {
             Method::Exact { copies: example.repeat(max_requests) }
         } else {
-            Method::Shape { heads: heads_of(example) }
+            Method::Shape { heads: heads_of(example), has_length: script.has_length }
         };
         let (stride, commands) = (script.variables.len(), script.commands);
         Self { reply: script.reply.clone(), stride, commands, method }
@@ -93,13 +93,19 @@ impl Checker {
                 batch.replies = batch.offset / length * self.commands;
                 input = excess;
             }
-            Method::Shape { heads } => {
+            Method::Shape { heads, has_length } => {
+                let fits = |expected: &Head, head: Head| {
+                    *expected == head
+                        || (!*has_length && expected.kind == b'*' && head.kind == b'*')
+                };
                 let mut heads = heads.iter().cycle().skip(batch.replies % self.commands);
                 while !input.is_empty() && batch.replies < batch.requests * self.commands {
                     let start = input;
                     match batch.frames.read(&mut input) {
                         Ok(None) => {}
-                        Ok(Some(head)) if heads.next() == Some(&head) => batch.replies += 1,
+                        Ok(Some(head)) if heads.next().is_some_and(|it| fits(it, head)) => {
+                            batch.replies += 1
+                        }
                         _ => {
                             return Err(WrongReply {
                                 expected: format!(
@@ -136,18 +142,18 @@ fn heads_of(mut example: &[u8]) -> Vec<Head> {
     std::iter::from_fn(|| frames.read(&mut example).expect("the example is RESP")).collect()
 }
 
-/// A reply's type, with its length if it is an array.
+/// A reply's type as RESP2 would send it, with its length if it is an array.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Head {
     kind: u8,
     elements: usize,
 }
 
-/// An error, a null, or bytes that are not RESP2.
+/// An error, a null, or bytes that are not RESP.
 #[derive(Debug)]
 struct BadFrame;
 
-/// Finds where RESP2 replies end.
+/// Finds where replies end.
 #[derive(Default)]
 struct FrameReader {
     state: State,
@@ -177,7 +183,7 @@ impl FrameReader {
         loop {
             if let State::Kind = self.state {
                 match input.split_off_first() {
-                    Some(&kind @ (b'+' | b':' | b'$' | b'*')) => {
+                    Some(&kind @ (b'+' | b':' | b'$' | b'*' | b'%' | b'~' | b',' | b'#')) => {
                         self.state = State::Line { kind, number: 0 };
                     }
                     Some(_) => return Err(BadFrame),
@@ -194,7 +200,7 @@ impl FrameReader {
                         Some(b'\n') => break,
                         Some(b'\r') => {}
                         Some(b'-') if kind == b':' => {}
-                        Some(_) if kind == b'+' => {}
+                        Some(_) if matches!(kind, b'+' | b',' | b'#') => {}
                         Some(_) => return Err(BadFrame),
                         None => {
                             self.state = State::Line { kind, number };
@@ -202,11 +208,17 @@ impl FrameReader {
                         }
                     }
                 }
-                let elements = if kind == b'*' { number } else { 0 };
+                let head = match kind {
+                    b'*' | b'~' => Head { kind: b'*', elements: number },
+                    b'%' => Head { kind: b'*', elements: number.saturating_mul(2) },
+                    b',' => Head { kind: b'$', elements: 0 },
+                    b'#' => Head { kind: b':', elements: 0 },
+                    _ => Head { kind, elements: 0 },
+                };
                 if self.missing == 0 {
-                    (self.head, self.missing) = (Head { kind, elements }, 1);
+                    (self.head, self.missing) = (head, 1);
                 }
-                self.missing = self.missing.saturating_add(elements);
+                self.missing = self.missing.saturating_add(head.elements);
                 if kind == b'$' {
                     self.state = State::Body { left: number.saturating_add(2) };
                 }
@@ -231,7 +243,10 @@ impl FrameReader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::table::WORKLOADS;
+    use clap::ValueEnum;
+
+    use crate::workload::interface::Interface;
+    use crate::workload::table::workloads;
     use crate::workload::template::digits;
     use crate::workload::{Exchange, Reply, Size};
 
@@ -300,9 +315,12 @@ mod tests {
 
     #[test]
     fn every_workload_declares_a_reply_for_each_command() {
-        for workload in WORKLOADS {
-            let script = workload.script(workload.data.small);
-            assert_eq!(heads_of(script.reply.bytes()).len(), script.commands, "{}", workload.name);
+        for workload in workloads() {
+            for through in Interface::value_variants().iter().filter(|it| it.carries(workload)) {
+                let script = through.script(workload, workload.data.small);
+                let replies = heads_of(script.reply.bytes()).len();
+                assert_eq!(replies, script.commands, "{} through {through:?}", workload.name);
+            }
         }
     }
 }

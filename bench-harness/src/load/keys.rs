@@ -28,6 +28,7 @@ pub struct Chooser {
     members: Range<u32>,
     variables: Vec<Variable>,
     method: Method,
+    last_unique: u32,
 }
 
 enum Method {
@@ -49,7 +50,14 @@ impl Chooser {
             Order::Sequential { first_item } => Method::Sequential { next_item: first_item },
         };
         let variables = script.variables.clone();
-        Ok(Self { rng: SmallRng::seed_from_u64(seed), keys, members, variables, method })
+        Ok(Self {
+            rng: SmallRng::seed_from_u64(seed),
+            keys,
+            members,
+            variables,
+            method,
+            last_unique: 0,
+        })
     }
 
     /// Replaces `numbers` by the variables of that many requests, one request after another.
@@ -62,6 +70,10 @@ impl Chooser {
             let per_key = u64::from(self.members.end);
             match (variable, &self.method) {
                 (Variable::Random, _) => fill(column, |_| uniform(rng, &(0..NUMBERS))),
+                (Variable::Unique { .. }, _) => fill(column, |_| {
+                    self.last_unique = (self.last_unique + 1) % NUMBERS;
+                    self.last_unique
+                }),
                 (Variable::Key { .. }, Method::Uniform) => {
                     fill(column, |_| uniform(rng, &self.keys));
                 }

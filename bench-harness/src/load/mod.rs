@@ -120,6 +120,9 @@ impl Generator {
         let (mut free, mut connections) = (VecDeque::new(), Vec::new());
         for _ in 0..traffic.connections {
             let (socket, session) = target.open()?;
+            if script.is_resp3 {
+                target::switch_to_resp3(&socket)?;
+            }
             free.push_back(ring.adopt(socket));
             connections.push(Connection {
                 requests: Chunk::new(script.request.bytes().repeat(batch_requests)),
@@ -212,7 +215,7 @@ impl Generator {
         let Connection { requests, batch, started, session } = &mut self.connections[id.index()];
         *started = due;
         batch.begin(count);
-        self.audience.expect(count);
+        self.audience.expect(count * self.script.messages);
         self.chooser.draw(count, &mut batch.numbers);
         request.fill(Chunk::make_mut(requests).as_mut_slice(), &batch.numbers, variables.len());
         if let Some(session) = session {

@@ -1,13 +1,15 @@
 //! The server under load.
 
 use std::fmt;
+use std::io::{BufReader, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use socket2::Socket;
+use testkit::Reply;
 use tls::{Connector, Session, Stream};
 
 use super::PATIENCE;
@@ -23,6 +25,14 @@ pub fn handshake(port: &Target, connector: &Connector) -> Result<Stream> {
     socket.set_read_timeout(Some(PATIENCE))?;
     Stream::open(socket.into(), Some(connector))
         .with_context(|| format!("cannot connect to {port}"))
+}
+
+pub fn switch_to_resp3(mut socket: &Socket) -> Result<()> {
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.write_all(&testkit::encode(&["HELLO", "3"]))?;
+    let reply = Reply::read(&mut BufReader::new(socket))?;
+    ensure!(matches!(reply, Reply::Map(_)), "HELLO 3 is answered with {reply}");
+    Ok(())
 }
 
 impl Target {

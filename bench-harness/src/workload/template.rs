@@ -1,25 +1,34 @@
-//! Turns the notation of the workload table into RESP bytes with holes for digits.
-//!
-//! A request is words separated by spaces, and `;` starts another command. A reply is RESP frames
-//! separated by spaces, with `$text` standing for a whole bulk string. In both, `10x( ... )`
-//! repeats its words, each time for another item. All after a backquote is one word. Within a word:
+//! Turns the words of an exchange into RESP bytes with holes for digits. Within a word:
 //!
 //! | Placeholder | Becomes |
 //! |---|---|
 //! | `{k}`, `{m}` | the item's key or member number, in eight digits |
 //! | `{i}` | the member number without leading zeros, for use as an index |
 //! | `{r}` | eight random digits |
+//! | `{u}` | eight digits that no other request in flight has |
 //! | `{key}` | a 16-byte key: the data set's prefix, then `{k}` |
+//! | `{twin}` | a second key that goes with `{key}` |
+//! | `{tmp}` | a key of this request alone, which it must remove |
+//! | `{dest}` | one of a hundred keys that take results |
 //! | `{pad}` | the letters that bring eight digits up to the value size |
 //! | `{value}` | `{k}{pad}` |
-//! | `{size}` | the number of members in a collection |
+//! | `{size}`, `{size*2}`, `{size*3}` | the number of members in a collection, and its multiples |
+//! | `{last}` | the highest index in a collection |
+//! | `{dump}`, `{library}` | payloads for RESTORE and FUNCTION RESTORE |
 //! | `{bits}` | letters, one bit for each member |
 //!
 //! Every request of a workload has the same length, so a batch is one copy and a few stores.
 
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 
+use super::wording::{Wording, with_counts};
 use super::{Exchange, Reply, Size};
+
+/// Each ends with RDB version 10, which every server reads, and a checksum.
+const DUMP: &[u8] = b"\x00 a value of thirty-two characters\
+    \x0a\x00\xa8\xbe\x99\x88\xff\xf6\xa3\x6b";
+const LIBRARY: &[u8] = b"\xf5;#!lua name=lib\x0aredis.register_function('f', function() end)\
+    \x0a\x00\x43\xcb\x68\xb4\xa7\x0f\x4c\xa5";
 
 /// A number below [`NUMBERS`] as ASCII, with leading zeros.
 pub type Digits = [u8; 8];
@@ -42,6 +51,7 @@ pub fn digits(number: u32) -> Digits {
 pub enum Variable {
     Key { item: u32 },
     Member { item: u32 },
+    Unique { item: u32 },
     Random,
 }
 
@@ -130,6 +140,9 @@ pub struct Script {
     pub reply: Template,
     /// Whether replies must equal `reply`, or only have its shape.
     pub exact: bool,
+    /// Whether a shape includes the length of an array.
+    pub has_length: bool,
+    pub is_resp3: bool,
     /// Commands in one request.
     pub commands: usize,
     pub variables: Vec<Variable>,
@@ -137,44 +150,54 @@ pub struct Script {
     /// Above zero if the request has an index, which must always be of the same width.
     pub first_member: u32,
     pub subscribers: usize,
+    /// How many messages each subscriber gets for one request.
+    pub messages: usize,
 }
 
 impl Script {
     /// # Panics
     /// If the exchange is not in the notation above.
     pub fn new(exchange: Exchange, prefix: &str, size: Size) -> Self {
-        let Exchange(request_text, reply) = exchange;
-        let (Reply::Exactly(reply_text) | Reply::Like(reply_text)) = reply;
-        let mut encoder = Encoder { prefix, size, variables: Vec::new(), first_member: 0 };
+        Self::encode(&Wording::new(exchange, size), prefix, size)
+    }
+
+    pub fn encode(wording: &Wording, prefix: &str, size: Size) -> Self {
+        let tag = if wording.is_tagged { "{t}" } else { "" };
+        let mut encoder = Encoder { prefix, tag, size, variables: Vec::new(), first_member: 0 };
 
         let mut request = Template::default();
-        let mut items = 1;
-        for command in request_text.split(';') {
-            let words = expand_repeats(command);
+        for words in &wording.commands {
             request.push(format!("*{}\r\n", words.len()));
-            for (word, item) in words {
+            for &(word, item) in words {
                 request.push_bulk(&encoder.word(word, item));
-                items = items.max(item + 1);
             }
         }
 
-        let mut reply_template = Template::default();
-        for (word, item) in expand_repeats(reply_text) {
+        let mut reply = Template::default();
+        for (word, item) in &wording.reply {
             match word.strip_prefix('$') {
-                Some(content) => reply_template.push_bulk(&encoder.word(content, item % items)),
-                None => reply_template.push_line(&encoder.word(word, item % items)),
+                Some(content) => reply.push_bulk(&encoder.word(content, *item)),
+                None => reply.push_line(&encoder.word(word, *item)),
             }
         }
 
         Self {
             request,
-            reply: reply_template,
-            exact: matches!(reply, Reply::Exactly(_)),
-            commands: request_text.split(';').count(),
+            reply,
+            exact: matches!(wording.declared, Reply::Exactly(_)),
+            has_length: !matches!(wording.declared, Reply::OfKind(_)),
+            is_resp3: false,
+            commands: wording.commands.len(),
             variables: encoder.variables,
             size,
             first_member: encoder.first_member,
             subscribers: 0,
+            messages: wording
+                .commands
+                .iter()
+                .flatten()
+                .filter(|(word, _)| *word == "PUBLISH")
+                .count(),
         }
     }
 
@@ -184,28 +207,10 @@ impl Script {
     }
 }
 
-/// Each word with the number of the item it belongs to.
-fn expand_repeats(text: &str) -> Vec<(&str, u32)> {
-    let mut expanded = Vec::new();
-    let (text, quoted) =
-        text.split_once('`').map_or((text, None), |(text, rest)| (text, Some(rest)));
-    let mut words = text.split_whitespace();
-    while let Some(word) = words.next() {
-        let Some(count) = word.strip_suffix("x(") else {
-            expanded.push((word, 0));
-            continue;
-        };
-        let group: Vec<_> = words.by_ref().take_while(|&word| word != ")").collect();
-        for item in 0..count.parse().expect("a repeat starts with its count") {
-            expanded.extend(group.iter().map(|&word| (word, item)));
-        }
-    }
-    expanded.extend(quoted.map(|word| (word, 0)));
-    expanded
-}
-
 struct Encoder<'a> {
     prefix: &'a str,
+    /// What every key begins with.
+    tag: &'a str,
     size: Size,
     variables: Vec<Variable>,
     first_member: u32,
@@ -214,10 +219,11 @@ struct Encoder<'a> {
 impl Encoder<'_> {
     fn word(&mut self, word: &str, item: u32) -> Template {
         const WIDTH: usize = size_of::<Digits>();
-        let word = word
-            .replace("{key}", &format!("{:0<8}{{k}}", self.prefix))
-            .replace("{value}", "{k}{pad}")
-            .replace("{size}", &self.size.members.to_string());
+        let word = with_counts(word, self.size)
+            .replace("{key}", &format!("{{tag}}{:0<8}{{k}}", self.prefix))
+            .replace("{twin}", &format!("{{tag}}{:1<8}{{k}}", self.prefix))
+            .replace("{tmp}", "{tag}tmp:0000{u}")
+            .replace("{value}", "{k}{pad}");
 
         let mut template = Template::default();
         let mut rest = word.as_str();
@@ -228,6 +234,14 @@ impl Encoder<'_> {
                 "k" => template.push_hole(self.index_of(Variable::Key { item }), WIDTH),
                 "m" => template.push_hole(self.index_of(Variable::Member { item }), WIDTH),
                 "r" => template.push_hole(self.index_of(Variable::Random), WIDTH),
+                "u" => template.push_hole(self.index_of(Variable::Unique { item }), WIDTH),
+                "tag" => template.push(self.tag),
+                "dest" => {
+                    template.push(format!("{}destination:00", self.tag));
+                    template.push_hole(self.index_of(Variable::Random), 2);
+                }
+                "dump" => template.push(DUMP),
+                "library" => template.push(LIBRARY),
                 "i" => {
                     let power = (self.size.members - 1).checked_ilog10().unwrap_or(0);
                     self.first_member = if power == 0 { 0 } else { 10_u32.pow(power) };

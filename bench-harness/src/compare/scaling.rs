@@ -39,7 +39,8 @@ pub fn run(bench: &Bench, mut on_row: impl FnMut(Row)) -> Result<()> {
 /// For ringkv alone: a peer spins while it waits, so its CPU time says little.
 fn project(bench: &Bench, scenarios: &[Scenario], on_row: &mut impl FnMut(Row)) -> Result<()> {
     let Some(program) = bench.ringkv() else { return Ok(()) };
-    let server = setup::start_loaded(bench, program, 2, &scenarios[0])?.context("it has no SET")?;
+    let server = setup::start(bench, program, 2, &scenarios[0])?;
+    preload(&server.target, scenarios[0].workload.data, scenarios[0].size, |_| {})?;
     for scenario in scenarios {
         let round = |round| speed::run_round(bench, scenario, &server, u64::from(round));
         let rounds: Vec<Round> = (0..bench.rounds).map(round).collect::<Result<_>>()?;

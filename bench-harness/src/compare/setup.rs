@@ -13,14 +13,13 @@ use crate::workload::interface::{Interface, RELAY};
 
 const SOCKET: &str = "socket";
 
-/// `None` if the server lacks a command that loads the data.
-pub fn start_loaded(
+pub fn start(
     bench: &Bench,
     program: &Program,
     io_threads: usize,
     scenario: &Scenario,
-) -> Result<Option<Server>> {
-    let Scenario { workload, size, through, appendfsync, .. } = *scenario;
+) -> Result<Server> {
+    let Scenario { workload, through, appendfsync, .. } = *scenario;
     let bus_port = testkit::free_port().to_string();
     let mut arguments = workload.data.settings.to_vec();
     arguments.extend(appendfsync.into_iter().flat_map(persistence::with_aof));
@@ -35,11 +34,16 @@ pub fn start_loaded(
         Interface::Aof => arguments.extend(["--appendonly", "yes", "--appendfsync", "everysec"]),
         _ => {}
     }
-    let mut server = if appendfsync.is_some() || through == Interface::Aof {
+    if appendfsync.is_some() || through == Interface::Aof {
         program.start_on(io_threads, &arguments, &bench.shared_cpus)
     } else {
         program.start_pinned(io_threads, &arguments, bench.cpus.server, &bench.io_cpus(io_threads))
-    }?;
+    }
+}
+
+/// `None` if the server lacks a command that loads the data.
+pub fn prepare(mut server: Server, scenario: &Scenario) -> Result<Option<Server>> {
+    let Scenario { workload, size, through, .. } = *scenario;
     if through == Interface::Cluster {
         take_all_slots(&server)?;
     }

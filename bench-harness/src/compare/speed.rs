@@ -44,10 +44,11 @@ fn start_loaded(bench: &Bench, scenario: &Scenario) -> Result<Vec<Server>> {
     let mut servers = Vec::new();
     for program in bench.programs.iter().filter(|it| takes_part(it.contender, scenario)) {
         for &io_threads in &counts {
-            servers.extend(setup::start_loaded(bench, program, io_threads, scenario)?);
+            servers.push(setup::start(bench, program, io_threads, scenario)?);
         }
     }
-    Ok(servers)
+    // All start first, since a new cluster node of a peer refuses commands for two seconds.
+    servers.into_iter().filter_map(|it| setup::prepare(it, scenario).transpose()).collect()
 }
 
 /// A server that lacks a command is left out of the row. Any other wrong reply ends the run.

@@ -45,7 +45,8 @@ impl Interface {
             // The generator's subscribers have no TLS.
             Self::Tls => &["publish"],
             Self::Multi => &["multi"],
-            Self::Lua => &["multi", "evalsha", "function"],
+            // A SELECT ends with its script.
+            Self::Lua => &["multi", "evalsha", "function", "select"],
             Self::Cluster => &["move", "swapdb"],
             _ => &[],
         };

@@ -16,9 +16,13 @@ const SUBCOMMANDS: usize = 9;
 
 /// Fails, naming them, if the server has data commands with neither a workload nor a reason.
 pub fn check(server: &Server) -> Result<()> {
+    check_entries(&server.client()?.try_call(&["COMMAND"])?)
+}
+
+fn check_entries(entries: &Reply) -> Result<()> {
     let untimed = UNTIMED.iter().map(|(name, _)| (*name).to_owned());
     let covered: BTreeSet<_> = workloads().flat_map(Workload::commands).chain(untimed).collect();
-    let all = data_commands(&server.client()?.try_call(&["COMMAND"])?);
+    let all = data_commands(entries);
     ensure!(!all.is_empty(), "COMMAND lists no data command");
     let missing: Vec<_> = all.difference(&covered).map(String::as_str).collect();
     ensure!(missing.is_empty(), "these commands have no workload: {}", missing.join(", "));
@@ -47,4 +51,30 @@ pub fn lacking(server: &Server, workload: &Workload) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(name: &str, categories: &[&str], subcommands: Vec<Reply>) -> Reply {
+        let mut fields = vec![Reply::Null; SUBCOMMANDS + 1];
+        fields[NAME] = Reply::bulk(name);
+        fields[CATEGORIES] = Reply::Array(categories.iter().map(Reply::bulk).collect());
+        fields[SUBCOMMANDS] = Reply::Array(subcommands);
+        Reply::Array(fields)
+    }
+
+    #[test]
+    fn new_data_commands_and_subcommands_are_named() {
+        let entries = Reply::Array(vec![
+            entry("get", &["@read"], vec![]),
+            entry("flushall", &["@write"], vec![]),
+            entry("repair", &["@write", "@admin"], vec![]),
+            entry("frob", &["@write"], vec![]),
+            entry("object", &["@slow"], vec![entry("object|colour", &["@read"], vec![])]),
+        ]);
+        let error = check_entries(&entries).unwrap_err().to_string();
+        assert_eq!(error, "these commands have no workload: frob, object|colour");
+    }
 }

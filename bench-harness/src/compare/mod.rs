@@ -210,8 +210,8 @@ pub fn run(options: &Options) -> Result<()> {
             }
         };
         let wanted = |scenarios: Vec<Scenario>| -> Vec<_> {
-            let chosen = scenarios.into_iter().filter(|it| bench.wants(&it.name));
-            chosen.filter_map(|it| it.through(through)).collect()
+            let carried = scenarios.into_iter().filter_map(|it| it.through(through));
+            carried.filter(|it| bench.wants(&it.name)).collect()
         };
         match suite {
             Suite::Core => speed::run(&bench, &wanted(suites::core(options.rate)), on_row),

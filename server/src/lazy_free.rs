@@ -7,8 +7,9 @@ use std::sync::mpsc::{Sender, channel};
 
 use store::{Database, Garbage};
 
-use crate::observe::Total;
-use crate::process::{CpuList, threads};
+use crate::config::CpuList;
+use crate::counter::Total;
+use crate::process::threads;
 
 enum Chore {
     Drop(Garbage),

@@ -10,11 +10,10 @@ use std::sync::Arc;
 
 use resp::{Arguments, Mark, Reply, Requests};
 use ring::Socket;
-use store::Key;
 
-use crate::command::{Command, Registry};
+use crate::command::{Args, Call, Registry};
 use crate::config::{OutputLimit, OutputLimits};
-use crate::observe::Counter;
+use crate::counter::Counter;
 
 /// The buffer space that a recycled batch or outbox keeps.
 pub const RETAINED_BYTES: usize = 256 * 1024;
@@ -32,59 +31,6 @@ impl ClientKey {
     }
 }
 
-/// The work on a request that needs no keyspace, done before it reaches the engine.
-#[derive(Clone, Copy, Default)]
-pub struct Call {
-    pub command: Option<&'static Command>,
-    pub key_hash: u64,
-    pub member_hash: u64,
-    /// The arguments that were hashed; zero for none.
-    pub key_index: u8,
-    pub member_index: u8,
-    /// Where the key probably is. It only guides prefetching.
-    pub database: u32,
-}
-
-impl Call {
-    /// In place of `member_index`, when `member_hash` is a position.
-    pub const POSITION: u8 = u8::MAX;
-
-    #[inline(always)]
-    pub fn prepare(registry: &'static Registry, request: Arguments<'_>, database: u32) -> Self {
-        Self::of(registry.resolve(request), request, database)
-    }
-
-    #[inline(always)]
-    pub fn of(command: Option<&'static Command>, request: Arguments<'_>, database: u32) -> Self {
-        let Some(command) = command else { return Self::default() };
-        let (key_index, key_hash) = hash_at(request, command.first_key);
-        let (member_index, member_hash) = match command.member_is_position {
-            false => hash_at(request, command.first_member),
-            true => (Self::POSITION, request.get(command.first_member.into()).map_or(0, position)),
-        };
-        Self { command: Some(command), key_hash, member_hash, key_index, member_index, database }
-    }
-}
-
-/// The number that an argument begins with. Anything but a digit or `-` stands for the end.
-fn position(text: &[u8]) -> u64 {
-    let digits = text.iter().take(19).take_while(|byte| byte.is_ascii_digit());
-    match text.first() {
-        Some(b'0'..=b'9' | b'-') => {
-            digits.fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))
-        }
-        _ => u64::MAX,
-    }
-}
-
-#[inline(always)]
-fn hash_at(request: Arguments<'_>, index: u8) -> (u8, u64) {
-    match usize::from(index) {
-        at if at != 0 && at < request.len() => (index, Key::new(request.at(at)).hash),
-        _ => (0, 0),
-    }
-}
-
 /// Requests, each with its [`Call`].
 #[derive(Default)]
 pub struct Work {
@@ -96,6 +42,11 @@ impl Work {
     pub fn push(&mut self, request: Arguments<'_>, call: Call) {
         self.requests.push(request);
         self.calls.push(call);
+    }
+
+    #[inline(always)]
+    pub fn args(&self, index: usize) -> Args<'_> {
+        Args::new(self.requests.get(index), &self.calls[index])
     }
 
     /// Prepares the requests that have no call yet.
@@ -195,12 +146,12 @@ pub enum Class {
     Replica,
 }
 
-impl OutputLimits {
-    pub fn of(&self, class: Class) -> OutputLimit {
-        match class {
-            Class::Normal | Class::Monitor => self.normal,
-            Class::Subscriber => self.pubsub,
-            Class::Replica => OutputLimit::default(),
+impl Class {
+    pub fn limit(self, limits: &OutputLimits) -> OutputLimit {
+        match self {
+            Self::Normal | Self::Monitor => limits.normal,
+            Self::Subscriber => limits.pubsub,
+            Self::Replica => OutputLimit::default(),
         }
     }
 }

@@ -2,8 +2,9 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use ringkv_server::command::Registry;
 use ringkv_server::persistence::{aof, check_rdb};
-use ringkv_server::{check, config, process, server};
+use ringkv_server::{check, commands, config, process, server};
 
 fn main() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -45,7 +46,7 @@ fn main() -> ExitCode {
 }
 
 fn check_aof(file: &Path, fix: bool) -> ExitCode {
-    match aof::check(file, fix, &mut io::stdout()) {
+    match aof::check(file, fix, Registry::new(commands::all()), &mut io::stdout()) {
         Ok(is_valid) => u8::from(!is_valid).into(),
         Err(error) => report(Err(error.to_string())),
     }

@@ -149,7 +149,7 @@ fn serve(engine: &mut Engine, host: &mut Surroundings, supervisor: Supervisor) {
         for number in 0..shared.loops() {
             if host.network.receive(number, &mut batch) {
                 engine.execute(&mut batch, host);
-                host.network.send(engine.outboxes());
+                host.network.send(engine.release_output());
             }
         }
         if let Some(signal) = shared.take_stop_request().filter(|_| !engine.is_stopping()) {
@@ -164,7 +164,7 @@ fn serve(engine: &mut Engine, host: &mut Surroundings, supervisor: Supervisor) {
         if !engine.is_stopping() {
             engine.work_in_background(host);
         }
-        host.network.send(engine.outboxes());
+        host.network.send(engine.release_output());
         host.metrics.iter().for_each(|metrics| metrics.answer(engine, host));
         engine.garbage().for_each(|garbage| shared.lazy_free.discard(garbage));
         if engine.executor.clock.now().abs_diff(flushed_at) >= CACHE_FLUSH_MILLIS {

@@ -2,6 +2,7 @@
 
 mod file;
 mod log;
+mod rewrite;
 mod selector;
 mod user;
 

@@ -25,7 +25,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
     ]
     .map(|(name, cpus)| {
         let fact = format!("`{name} {cpus}` names no CPU that this process may use");
-        cpus.pin_current_thread().err().map(|_| Finding::advice(fact, "name others, or remove it"))
+        threads::pin_current(cpus).err().map(|_| Finding::advice(fact, "name others, or remove it"))
     });
     let has_swap = fs::read_to_string("/proc/swaps").is_ok_and(|list| list.lines().count() > 1);
     let findings = [

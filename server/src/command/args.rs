@@ -8,8 +8,7 @@ use store::number::parse_integer;
 use store::{Key, Millis};
 
 use super::float::{self, LongDouble};
-use super::{Command, Error, Outcome};
-use crate::mail::Call;
+use super::{Call, Command, Error, Outcome};
 
 /// Argument 0 is the command's name. The number of arguments already fits the command's arity.
 #[derive(Clone, Copy)]
@@ -49,8 +48,8 @@ impl<'a> Args<'a> {
     pub fn key(&self, index: usize) -> Key<'a> {
         let (bytes, call) = (self.at(index), self.call);
         match index {
-            _ if index == call.key_index.into() => Key { bytes, hash: call.key_hash },
-            _ if index == call.member_index.into() && call.member_index != Call::POSITION => {
+            _ if index == usize::from(call.key_index) => Key { bytes, hash: call.key_hash },
+            _ if index == usize::from(call.member_index) && call.member_index != Call::POSITION => {
                 Key { bytes, hash: call.member_hash }
             }
             _ => Key::new(bytes),
@@ -179,4 +178,9 @@ impl Deref for Word {
     fn deref(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
+}
+
+/// What Redis, which reads C strings, sees of a client's text.
+pub fn until_zero(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::until_zero;
 use crate::config::Config;
 
 /// What a handler returns. After an error, anything that it had replied is taken back.
@@ -39,7 +40,7 @@ impl Error {
     /// An error that quotes a client's bytes. As in Redis, a zero byte ends the quotation, and
     /// line breaks at the very end are dropped.
     pub fn quoting(before: &str, quoted: &[u8], after: &str) -> Self {
-        let quoted = quoted.split(|&byte| byte == 0).next().unwrap_or_default();
+        let quoted = until_zero(quoted);
         let mut text = [before.as_bytes(), quoted, after.as_bytes()].concat();
         while text.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
         text.into()

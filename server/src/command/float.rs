@@ -2,6 +2,7 @@
 
 use std::num::FpCategory;
 
+use super::until_zero;
 use num_bigint::BigUint;
 use rustc_apfloat::ieee::{Double, X87DoubleExtended};
 use rustc_apfloat::{Category, Float, FloatConvert, Round, Status, StatusAnd};
@@ -57,7 +58,7 @@ pub fn with_17_digits(value: f64) -> String {
 #[inline]
 pub fn parse_double_loosely(text: &[u8]) -> Option<f64> {
     parse_decimal(text).filter(|value| !value.is_nan()).or_else(|| {
-        let text = text.split(|&byte| byte == 0).next().filter(|text| !text.is_empty());
+        let text = Some(until_zero(text)).filter(|text| !text.is_empty());
         let Some(text) = text else { return Some(0.0) };
         let spaces = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
         parse_rounding(&text[spaces..]).map(|parsed| to_f64(parsed.value))

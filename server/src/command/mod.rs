@@ -1,6 +1,7 @@
 //! How a command is declared, found and called. The commands themselves are in `commands`.
 
 mod args;
+mod call;
 mod context;
 mod declaration;
 mod error;
@@ -10,7 +11,8 @@ mod leeway;
 mod registry;
 pub mod syntax;
 
-pub use args::{Args, Word, integer};
+pub use args::{Args, Word, integer, until_zero};
+pub use call::{Call, KeptRequest};
 pub use context::{Block, Condition, Context, Control, Errand, Finish, Job, Wait};
 pub use declaration::{Category, Channels, Command, Docs, Family, Flags, Handler};
 pub use error::{Error, Outcome};

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use rdb::Forms;
 use rdb::payload::{self, Limits, Rejection};
-use resp::{CHUNK_SIZE, DoubleText};
+use resp::CHUNK_SIZE;
 
-use super::{bloom, hashes, lists, sets, sorted_sets, streams};
+use super::bloom;
 use crate::command::Flags;
 use crate::command::prelude::*;
 use crate::config::Config;
@@ -39,18 +38,6 @@ pub fn commands() -> [Command; 3] {
             "Acts as RESTORE, also in a slot that is being imported.",
         ),
     ]
-}
-
-/// The forms that values take when they are restored or loaded.
-pub fn forms(config: &Config) -> Forms {
-    Forms {
-        list: lists::limit(config),
-        set: sets::limits(config),
-        hash: hashes::limits(config),
-        sorted_set: sorted_sets::limits(config),
-        retention: streams::retention(config),
-        spell_double: |double, text| text.extend(DoubleText::new(double).as_bytes()),
-    }
 }
 
 /// There are none for a payload that has been accepted before, here or by a primary.
@@ -126,7 +113,7 @@ fn restore(cx: &mut Context<'_>) -> Outcome {
         ttl => Some(ttl.wrapping_add(base).max(1) as Millis),
     };
     cx.leeway.allow(args.size() / BYTES_PER_STEP)?;
-    let value = payload::read_value(args.at(3), forms(cx.config), limits(cx.config, cx.keys));
+    let value = payload::read_value(args.at(3), cx.config.forms(), limits(cx.config, cx.keys));
     let mut value = value.map_err(|why| match why {
         Rejection::LongString => Error::STRING_TOO_LONG,
         Rejection::Expansion => Error::new(EXPANDS_TOO_FAR),

@@ -1,7 +1,7 @@
 //! Setting and reading the deadlines of keys.
 
-use super::deadline::{self, TimeForm};
 use crate::command::prelude::*;
+use crate::commands::shared::deadline::{self, TimeForm};
 
 pub fn family() -> Family {
     let setter = |name, handler| Command::data(name, -3, WRITE | FAST, handler).key(1, RW | UPDATE);

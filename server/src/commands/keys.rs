@@ -1,8 +1,8 @@
 //! Commands on keys of any type.
 
-use super::scan::{self, ScanOptions};
 use super::strings;
 use crate::command::prelude::*;
+use crate::commands::shared::scan::{self, ScanOptions};
 use crate::engine::{Filter, Keyspace, Listing};
 
 const SUMMED: &[&str] = &["request_policy:multi_shard", "response_policy:agg_sum"];

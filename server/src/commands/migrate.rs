@@ -3,38 +3,25 @@
 use std::io;
 use std::mem::take;
 use std::net::IpAddr;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use resp::Arguments;
 use store::{Entry, Parcel};
 
 use crate::command::prelude::*;
 use crate::command::{Errand, Finish, KeyFlags};
+use crate::net::kept::{self, Address, Target};
 use crate::net::{self, Outbound};
 
 const FIRST_OPTION: usize = 6;
-const MOST_KEPT_CONNECTIONS: usize = 64;
 /// The target adds its time to a lifetime, and drops the key if that overflows.
 const LONGEST_LIFETIME: Millis = 1 << 62;
 const MOST_FREED_HERE: usize = 64 << 10;
-const KEPT_FOR: Duration = Duration::from_secs(10);
 const UNREACHABLE: Error = Error::new("IOERR error or timeout connecting to the client");
 
-/// A resharding sends many requests to one target. The lock is never held over I/O.
-static CONNECTIONS: Mutex<Vec<(Address, Target, Instant)>> = Mutex::new(Vec::new());
-
-type Address = (String, u16);
 type Request = Vec<Vec<u8>>;
 /// What was being done, and what went wrong.
 type Failure = (&'static str, io::Error);
-
-struct Target {
-    link: Outbound,
-    /// The one that is selected there.
-    database: i64,
-    timeout: Duration,
-}
 
 pub fn command() -> Command {
     let moved = RW | ACCESS | DELETE;
@@ -56,13 +43,6 @@ pub fn command() -> Command {
             "host port:integer <key|\"\"> destination-db:integer timeout:integer [COPY] [REPLACE] \
              [<AUTH password|AUTH2 (username password)>] [KEYS key:key...]",
         )
-}
-
-/// Closes the connections that have been idle for long, and counts the others.
-pub fn kept_connections() -> usize {
-    let mut kept = CONNECTIONS.lock().expect("a panic ends the process");
-    kept.retain(|(.., used)| used.elapsed() < KEPT_FOR);
-    kept.len()
 }
 
 /// Where the options cannot be told apart, any of them may be a misplaced password.
@@ -263,10 +243,7 @@ impl Report {
 
 impl Transfer {
     fn run(&self) -> Report {
-        let mut kept = CONNECTIONS.lock().expect("a panic ends the process");
-        let position = kept.iter().position(|(address, ..)| *address == self.address);
-        let mut connection = position.map(|at| kept.remove(at).1);
-        drop(kept);
+        let mut connection = kept::take(&self.address);
         connection.take_if(|target| {
             target.link.stream.is_encrypted() != self.tls.is_some()
                 || (std::mem::replace(&mut target.timeout, self.timeout) != self.timeout
@@ -278,12 +255,7 @@ impl Transfer {
                 return Report { error: Some(UNREACHABLE), ..report };
             };
             match self.exchange(&mut target, &mut report) {
-                Ok(()) => {
-                    let mut kept = CONNECTIONS.lock().expect("a panic ends the process");
-                    if kept.len() < MOST_KEPT_CONNECTIONS {
-                        kept.push((self.address.clone(), target, Instant::now()));
-                    }
-                }
+                Ok(()) => kept::keep(self.address.clone(), target),
                 // The target may have closed a connection while it was kept.
                 Err((_, error))
                     if was_kept

@@ -6,7 +6,7 @@ use crate::command::Condition;
 use crate::command::prelude::*;
 use crate::config::Primary;
 use crate::engine::{AofState, Engine, LinkState, Modes, Origin};
-use crate::replication::Id;
+use crate::persistence::Id;
 
 const OPERATOR: crate::command::Flags = ADMIN.union(NOSCRIPT);
 const EVERY_SHARD: &[&str] = &["request_policy:all_shards", "response_policy:agg_min"];

@@ -6,9 +6,10 @@ use tracing::{info, warn};
 use super::introspection::help;
 use crate::command::prelude::*;
 use crate::command::{Condition, Flags};
-use crate::config::{self, SetError};
+use crate::config::{self, Rewritten, SetError};
 use crate::engine::{Keyspace, Origin, Shutdown};
 use crate::observe;
+use crate::process::replace_file;
 
 const OPERATOR: Flags = ADMIN.union(NOSCRIPT).union(LOADING).union(STALE);
 const EVERY_SHARD: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
@@ -216,7 +217,13 @@ fn config_rewrite(cx: &mut Control<'_>) -> Outcome {
     let Some(path) = &config.file else {
         return Err(Error::new("ERR The server is running without a config file"));
     };
-    if let Err(error) = config::rewrite(path, config, &cx.engine.acl, cx.engine.registry) {
+    let rewritten = Rewritten::of(path, config).and_then(|mut file| {
+        if config.aclfile.is_none() {
+            cx.engine.acl.rewrite(&mut file, config, cx.engine.registry)?;
+        }
+        replace_file(path, &file.text())
+    });
+    if let Err(error) = rewritten {
         warn!("CONFIG REWRITE failed: {error}");
         return Err(format!("ERR Rewriting config file: {error}").into());
     }

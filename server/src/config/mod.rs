@@ -4,7 +4,9 @@
 //! `CONFIG SET` and the tables in the manual all derive from it.
 
 mod command_line;
+mod cpu_list;
 mod directive;
+mod forms;
 mod load;
 mod quote;
 mod rewrite;
@@ -17,12 +19,12 @@ mod values;
 #[cfg(test)]
 mod tests;
 
-pub use crate::process::CpuList;
 pub use command_line::from_command_line;
+pub use cpu_list::CpuList;
 pub use directive::is_sensitive;
 pub use load::{LoadError, Loaded};
 pub use quote::quote;
-pub use rewrite::rewrite;
+pub use rewrite::Rewritten;
 pub use runtime::SetError;
 pub use syntax::EventClasses;
 pub use table::Config;

@@ -6,11 +6,11 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use super::CpuList;
 use super::directive::Status::*;
 use super::directive::{Directive, Flags, Status, TypedField, default_value, directives};
 use super::syntax::*;
 use super::values::*;
-use crate::process::CpuList;
 
 const PORT: Integer = Integer(0, 65535);
 const COUNT: Integer = Integer(0, INT_MAX);

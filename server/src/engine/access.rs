@@ -5,7 +5,6 @@ use resp::Arguments;
 use super::{Engine, Host, Modes, Origin, Topic};
 use crate::acl::{self, Denial, LogEntry, Reason, User, UserId};
 use crate::command::{Command, Error, Outcome, Start};
-use crate::commands::describe_client;
 use crate::mail::{Action, ClientKey};
 
 impl Engine {
@@ -120,8 +119,7 @@ impl Engine {
             Origin::Client if !self.clients[key].modes.contains(Modes::QUEUEING) => "toplevel",
             _ => "multi",
         };
-        let (client, now) =
-            (describe_client(self, key).trim_end().into(), self.executor.clock.now());
+        let (client, now) = (self.describe(key).trim_end().into(), self.executor.clock.now());
         let entry = LogEntry {
             reason,
             context,

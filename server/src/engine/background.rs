@@ -85,7 +85,7 @@ impl Engine {
             self.sample_for_diagnosis(host);
             self.schedule_snapshots();
             self.check_replication();
-            crate::commands::kept_connections();
+            crate::net::kept::close_idle();
         }
         if let Err(error) = self.step_loading(host) {
             self.fail(error);

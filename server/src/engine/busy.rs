@@ -13,7 +13,7 @@ pub(super) struct Busy {
 impl Engine {
     /// Lets the replies that are already complete leave. Call it from inside a long command.
     pub fn send_finished_replies(&mut self, host: &mut dyn Host) {
-        host.send(self.outboxes());
+        host.send(self.release_output());
     }
 
     /// From inside a long command of `client`: answers whatever other clients have sent. Only
@@ -35,7 +35,7 @@ impl Engine {
             self.executor.keyspace.effects.abandon_step();
             self.clients[client].modes |= Modes::SKIP_REPLY;
         }
-        host.send(self.outboxes());
+        host.send(self.release_output());
     }
 
     pub(super) fn is_running(&self, client: ClientKey) -> bool {

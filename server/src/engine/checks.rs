@@ -4,7 +4,7 @@ use resp::{Arguments, Protocol};
 use tracing::warn;
 
 use super::{Engine, Modes, Origin};
-use crate::command::{Args, Command, Error, Flags, Outcome};
+use crate::command::{Args, Command, Error, Flags, Outcome, until_zero};
 use crate::mail::ClientKey;
 
 /// How much of a client's text an error repeats.
@@ -101,10 +101,8 @@ impl Engine {
 
     /// A command's flags, with those of what it would run.
     pub(super) fn effective_flags(&self, key: ClientKey, args: Args<'_>) -> Flags {
-        match (&self.clients[key].transaction, args.command()) {
-            (Some(transaction), command) if command.name == "exec" => {
-                command.flags | transaction.flags
-            }
+        match (self.clients[key].transaction_run_by(args), args.command()) {
+            (Some(transaction), command) => command.flags | transaction.flags,
             (_, command) if command.flags.contains(Flags::RUNS_SCRIPT) => {
                 self.scripting.command_flags(args)
             }
@@ -114,8 +112,7 @@ impl Engine {
 
     /// The flags that a command shares with all that it would run.
     fn common_flags(&self, key: ClientKey, args: Args<'_>) -> Flags {
-        let transaction =
-            self.clients[key].transaction.as_ref().filter(|_| args.command().name == "exec");
+        let transaction = self.clients[key].transaction_run_by(args);
         let queued = transaction.into_iter().flat_map(|transaction| transaction.requests());
         queued.fold(args.command().flags, |flags, queued| flags & queued.command().flags)
     }
@@ -212,7 +209,7 @@ pub(super) fn check_form(args: Args<'_>) -> Outcome {
 
 fn quotable(text: &[u8], limit: usize) -> &[u8] {
     let text = &text[..text.len().min(limit)];
-    text.split(|&byte| byte == 0).next().unwrap_or_default()
+    until_zero(text)
 }
 
 #[cold]

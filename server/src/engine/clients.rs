@@ -13,7 +13,7 @@ use super::pubsub::Subscriptions;
 use super::tracking::TrackingMode;
 use super::transaction::{Transaction, Watched};
 use crate::acl::UserId;
-use crate::command::Command;
+use crate::command::{Args, Command};
 use crate::mail::{Action, Class, ClientKey, Gauges, Outbox, Peer, Profile, Work};
 use crate::persistence::Round;
 
@@ -21,12 +21,12 @@ const RETAINED_INBOX: usize = 16 * 1024;
 
 /// The rest of a run, copied out of its batch because its client has to wait.
 #[derive(Default)]
-pub(super) struct Backlog {
+pub(super) struct RestOfRun {
     pub work: Work,
     pub next: usize,
 }
 
-impl Backlog {
+impl RestOfRun {
     pub fn copy(work: &Work, range: Range<usize>) -> Box<Self> {
         let mut backlog = Box::<Self>::default();
         range.for_each(|index| backlog.work.push(work.requests.get(index), work.calls[index]));
@@ -94,7 +94,7 @@ pub struct Client {
     pub(super) has_yielded: bool,
     /// Its connection has closed, but not all of its requests have run.
     pub(super) is_orphan: bool,
-    pub(super) backlog: Option<Box<Backlog>>,
+    pub(super) backlog: Option<Box<RestOfRun>>,
     pub transaction: Option<Box<Transaction>>,
     pub watched: Watched,
     pub(super) watched_bytes: usize,
@@ -128,6 +128,11 @@ impl Client {
     /// The client that gets this one's invalidations: 0 for itself, and -1 if it is not tracking.
     pub fn redirect_id(&self) -> i64 {
         self.tracking.as_ref().map_or(-1, |mode| mode.redirect.unwrap_or(0) as i64)
+    }
+
+    /// The queued requests, if this command is the EXEC that runs them.
+    pub(super) fn transaction_run_by(&self, args: Args<'_>) -> Option<&Transaction> {
+        self.transaction.as_deref().filter(|_| args.command().name == "exec")
     }
 
     pub(super) fn is_muted(&self) -> bool {

@@ -6,15 +6,15 @@
 
 use std::time::Duration;
 
-use resp::{Reply, Requests};
+use resp::Reply;
 use store::Key;
 
 use super::keyspace::Version;
 use super::locks::Locks;
 use super::workers::{Worker, Workers};
 use super::{Engine, Host, Modes, Origin};
-use crate::command::{Args, Context, Errand, Error, Finish, Flags, KeyFlags, Leeway};
-use crate::mail::{Action, Call, ClientKey};
+use crate::command::{Args, Context, Errand, Error, Finish, Flags, KeptRequest, KeyFlags, Leeway};
+use crate::mail::{Action, ClientKey};
 use crate::observe::latency::Event;
 use crate::persistence::Round;
 use crate::process::threads;
@@ -44,8 +44,7 @@ struct Seen {
 struct Underway {
     /// Absent once it has been closed. Only a remote errand then still takes effect.
     client: Option<ClientKey>,
-    request: Requests,
-    call: Call,
+    request: KeptRequest,
     database: usize,
     writes: bool,
     is_remote: bool,
@@ -100,13 +99,11 @@ impl Engine {
             let version = keyspace.watches.add(database, name.bytes);
             Seen { name: name.bytes.into(), version, existed }
         };
-        let (keys, mut request) = (keys.into_iter().map(see).collect(), Requests::default());
-        request.push(*args);
+        let keys = keys.into_iter().map(see).collect();
         let round = if is_remote { keyspace.unlogged.revealed } else { 0 };
         let underway = Underway {
             client: Some(key),
-            request,
-            call: args.call(),
+            request: KeptRequest::of(args),
             database,
             writes,
             is_remote,
@@ -214,7 +211,7 @@ impl Engine {
 
     fn finish_errand(&mut self, underway: Underway, finish: Finish, took: Duration) {
         let Underway { client, writes, attempt, .. } = underway;
-        let args = Args::new(underway.request.get(0), &underway.call);
+        let args = underway.request.args();
         let (outer, changed) = (self.act_for(client), self.let_go_of_keys(&underway));
         let written = underway.keys.first().filter(|_| writes);
         let refusal = written.and_then(|seen| self.refusal_at_end(client, args, &seen.name));

@@ -92,8 +92,8 @@ impl Engine {
         self.act_for(self.holding.acting);
     }
 
-    /// The output that may leave now, by I/O loop.
-    pub fn outboxes(&mut self) -> &mut [Outbox] {
+    /// Passes effects on to the log and the replicas, and returns the output that may leave now, by I/O loop.
+    pub fn release_output(&mut self) -> &mut [Outbox] {
         self.settle_acting_client();
         self.pump_log();
         self.pump_stream();
@@ -133,7 +133,7 @@ impl Engine {
                     let bytes = target.reply.weight() - before;
                     held.pushed.push((key, bytes));
                     client.held_bytes += bytes;
-                    let limit = limits.of(client.class()).hard_bytes as usize;
+                    let limit = client.class().limit(limits).hard_bytes as usize;
                     if limit != 0 && client.held_bytes >= limit && !client.closing {
                         over_limit.push(key);
                     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::checks::check_form;
-use super::clients::Backlog;
+use super::clients::RestOfRun;
 use super::errands::locks_for;
 use super::eviction::Room;
 use super::{Engine, Host, Origin, Ticks};
@@ -28,7 +28,7 @@ impl Engine {
     ) {
         let rest = self.run(client, work, range, host);
         if let Some(rest) = rest {
-            self.clients[client].backlog = Some(Backlog::copy(work, rest));
+            self.clients[client].backlog = Some(RestOfRun::copy(work, rest));
         }
     }
 
@@ -124,8 +124,7 @@ impl Engine {
             };
             if plain.count > 0 {
                 range.start += plain.count;
-                let args =
-                    Args::new(work.requests.get(range.start - 1), &work.calls[range.start - 1]);
+                let args = work.args(range.start - 1);
                 if self.conclude_request(key, args, plain.wait) {
                     return Some(range);
                 }
@@ -134,7 +133,7 @@ impl Engine {
 
             let index = range.start;
             self.executor.keyspace.prefetch_ahead(&work.calls, index);
-            let args = Args::new(work.requests.get(index), &work.calls[index]);
+            let args = work.args(index);
             if self.pause.is_some() && self.hold_for_pause(key, args) {
                 self.outboxes[io_loop].deliver(key, Action::Wait);
                 return Some(range).filter(|_| !self.clients[key].closing);

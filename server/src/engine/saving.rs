@@ -9,13 +9,11 @@ use tracing::{info, warn};
 
 use super::appending::AofState;
 use super::{Clock, Engine, Host, Targets};
-use crate::config::REDIS_VERSION;
+use crate::config::{CpuList, REDIS_VERSION};
 use crate::mail::ClientKey;
 use crate::persistence::aof::{Log, Rewrite};
 use crate::persistence::disk::File;
-use crate::persistence::{Contents, Preamble, Snapshot};
-use crate::process::CpuList;
-use crate::replication::Position;
+use crate::persistence::{Contents, Position, Preamble, Snapshot};
 
 /// Copies go to the snapshot thread in loads of this size.
 const LOAD_BYTES: usize = 128 << 10;

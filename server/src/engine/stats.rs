@@ -45,13 +45,13 @@ impl SlowCalls {
 
 /// What an I/O loop has handed to the engine.
 #[derive(Clone, Copy, Default)]
-pub struct Intake {
+pub struct BatchCounts {
     pub batches: u64,
     pub runs: u64,
     pub requests: u64,
 }
 
-impl Intake {
+impl BatchCounts {
     fn with(self, other: Self) -> Self {
         Self {
             batches: self.batches + other.batches,
@@ -67,7 +67,7 @@ pub struct Stats {
     pub commands: Vec<CommandStats>,
     tracks_latency: bool,
     /// By I/O loop.
-    intake: Vec<Intake>,
+    intake: Vec<BatchCounts>,
     pub errors: BTreeMap<Vec<u8>, u64>,
     pub error_replies: u64,
     pub evicted_scripts: u64,
@@ -110,18 +110,18 @@ impl Stats {
     #[inline]
     pub(super) fn count_batch(&mut self, io_loop: usize, runs: usize, requests: usize) {
         if self.intake.len() <= io_loop {
-            self.intake.resize(io_loop + 1, Intake::default());
+            self.intake.resize(io_loop + 1, BatchCounts::default());
         }
-        let batch = Intake { batches: 1, runs: runs as u64, requests: requests as u64 };
+        let batch = BatchCounts { batches: 1, runs: runs as u64, requests: requests as u64 };
         self.intake[io_loop] = self.intake[io_loop].with(batch);
     }
 
-    pub fn intake(&self, io_loop: usize) -> Intake {
+    pub fn intake(&self, io_loop: usize) -> BatchCounts {
         self.intake.get(io_loop).copied().unwrap_or_default()
     }
 
-    pub fn total_intake(&self) -> Intake {
-        self.intake.iter().copied().fold(Intake::default(), Intake::with)
+    pub fn total_intake(&self) -> BatchCounts {
+        self.intake.iter().copied().fold(BatchCounts::default(), BatchCounts::with)
     }
 
     pub(super) fn count_failure(&mut self, command: &Command, error: &Error) {

@@ -111,7 +111,7 @@ impl Engine {
         for index in multi..exec + 1 {
             let (executor, reply) = (&mut self.executor, &mut self.outboxes[io_loop].reply);
             executor.keyspace.prefetch_ahead(&work.calls, index);
-            let args = Args::new(work.requests.get(index), &work.calls[index]);
+            let args = work.args(index);
             match args.command().handler {
                 Some(Handler::Data(handler)) => {
                     _ = executor.call(handler, args, reply, Leeway::None)

@@ -4,20 +4,21 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use ahash::HashMap;
-use resp::{Progress, Reply, Requests};
+use resp::{Progress, Reply};
 use store::Key;
 
 use super::diagnosis::Notable;
 use super::keyspace::Ticket;
 use super::{Engine, Modes, Origin, Ticks};
-use crate::command::{Args, Block, Condition, Error, Flags, Handler, Job, Leeway, Wait};
-use crate::mail::{Action, Call, ClientKey};
+use crate::command::{
+    Args, Block, Condition, Error, Flags, Handler, Job, KeptRequest, Leeway, Wait,
+};
+use crate::mail::{Action, ClientKey};
 
 pub(super) struct Blocked {
     block: Block,
     /// The one request to run again.
-    request: Requests,
-    call: Call,
+    request: KeptRequest,
     ticket: Ticket,
     deadline: Option<Ticks>,
     /// When it runs again even if no key has changed.
@@ -26,15 +27,14 @@ pub(super) struct Blocked {
 
 impl Blocked {
     fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.request.get(0).slice(self.block.keys.clone()).iter()
+        self.request.args().slice(self.block.keys.clone()).iter()
     }
 }
 
 /// A command that goes on as a job. It is counted when that ends, with the time of its slices.
 struct Sliced {
     job: Box<dyn Job>,
-    request: Requests,
-    call: Call,
+    request: KeptRequest,
     ticks: Ticks,
 }
 
@@ -77,11 +77,9 @@ impl Engine {
         let client = &mut self.clients[key];
         match wait {
             Wait::Job(job) => {
-                let mut request = Requests::default();
-                request.push(*args);
                 self.waits
                     .jobs
-                    .push_back((key, Sliced { job, request, call: args.call(), ticks: 0 }));
+                    .push_back((key, Sliced { job, request: KeptRequest::of(args), ticks: 0 }));
             }
             Wait::Block(_) | Wait::Until(Condition { is_block: true, .. })
                 if client.input_ended =>
@@ -92,16 +90,13 @@ impl Engine {
             Wait::Errand(errand) => self.begin_errand(key, args, errand),
             Wait::Until(condition) => self.await_condition(key, args.command(), condition),
             Wait::Block(mut block) => {
-                let request = block.retry_as.take().unwrap_or_else(|| {
-                    let mut copy = Requests::default();
-                    copy.push(*args);
-                    copy
-                });
+                let mut request = KeptRequest::of(args);
+                block.retry_as.take().into_iter().for_each(|words| request.words = words);
                 let (clock, waiters) = (&self.executor.clock, &mut self.executor.keyspace.waiters);
                 let deadline = block.timeout.map(|timeout| clock.ticks() + clock.ticks_in(timeout));
                 let ticket = waiters.ticket();
-                let (call, retry_in) = (args.call(), block.retry_in);
-                let blocked = Blocked { block, request, call, ticket, deadline, alarm: None };
+                let retry_in = block.retry_in;
+                let blocked = Blocked { block, request, ticket, deadline, alarm: None };
                 for name in blocked.keys() {
                     waiters.add(
                         client.database as usize,
@@ -178,9 +173,8 @@ impl Engine {
 
     fn run_blocked_command(&mut self, key: ClientKey) {
         if self.acl.restricts() || self.cluster.is_some() {
-            let Blocked { request, call, .. } = &self.waits.blocked[&key];
-            let (request, call) = (request.clone(), *call);
-            let args = Args::new(request.get(0), &call);
+            let request = self.waits.blocked[&key].request.clone();
+            let args = request.args();
             let command = args.command();
             let allowed = self.authorize(key, command, *args, Origin::Client);
             if let Err(error) = allowed.and_then(|()| self.check_slot(key, args)) {
@@ -191,7 +185,7 @@ impl Engine {
         }
         self.clients.post(key, &mut self.outboxes);
         let (client, blocked) = (&self.clients[key], &self.waits.blocked[&key]);
-        let args = Args::new(blocked.request.get(0), &blocked.call);
+        let args = blocked.request.args();
         let Some(Handler::Data(handler)) = args.command().handler else { return };
         let reply = &mut self.outboxes[client.io_loop].reply;
         reply.set_protocol(client.protocol);
@@ -204,7 +198,7 @@ impl Engine {
             self.set_alarm(key, block.retry_in);
         } else {
             let blocked = self.unblock(key).expect("it was blocked");
-            let args = Args::new(blocked.request.get(0), &blocked.call);
+            let args = blocked.request.args();
             self.record_if_notable(key, args, Origin::Client);
             self.track_reads(key, args);
             self.end_wait(key);
@@ -243,7 +237,7 @@ impl Engine {
             return true;
         }
         let Some(blocked) = self.unblock(key) else { return false };
-        let command = blocked.call.command.expect("it was called");
+        let command = blocked.request.args().command();
         self.executor.stats.count_call(command, 0);
         match error {
             None => self.answer_wait(key, blocked.block.on_timeout),
@@ -258,7 +252,7 @@ impl Engine {
     /// Each client that waits for keys, with the first of them and whether its command writes.
     pub(super) fn blocked_on_keys(&self) -> impl Iterator<Item = (ClientKey, Key<'_>, bool)> {
         self.waits.blocked.iter().filter_map(|(&client, blocked)| {
-            let writes = blocked.call.command?.flags.contains(Flags::WRITE);
+            let writes = blocked.request.args().command().flags.contains(Flags::WRITE);
             Some((client, Key::new(blocked.keys().next()?), writes))
         })
     }
@@ -309,7 +303,7 @@ impl Engine {
     }
 
     fn count_job(&mut self, key: ClientKey, sliced: &Sliced, reply_bytes: usize) {
-        let (args, ticks) = (Args::new(sliced.request.get(0), &sliced.call), sliced.ticks);
+        let (args, ticks) = (sliced.request.args(), sliced.ticks);
         self.executor.stats.count_call(args.command(), ticks);
         self.executor.notable = Some(Notable { ticks, reply_bytes, is_sliced: true });
         self.record_if_notable(key, args, Origin::Client);

@@ -6,22 +6,23 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use crate::command::Finish;
+use crate::config::CpuList;
 use crate::net::Waker;
-use crate::process::{CpuList, threads};
+use crate::process::threads;
 
 const MOST_IDLE: usize = 4;
 
-type Work = Box<dyn FnOnce() -> Finish + Send>;
+type Task = Box<dyn FnOnce() -> Finish + Send>;
 
 /// Its thread ends when this is dropped.
 pub struct Worker {
-    work: Sender<Work>,
+    work: Sender<Task>,
     results: Receiver<(Finish, Duration)>,
 }
 
 impl Worker {
     fn start(cpus: &CpuList, main: Waker) -> io::Result<Self> {
-        let ((work, inbox), (report, results)) = (channel::<Work>(), channel());
+        let ((work, inbox), (report, results)) = (channel::<Task>(), channel());
         threads::spawn("errand", cpus, move || {
             for work in inbox {
                 let started = Instant::now();
@@ -45,7 +46,7 @@ pub struct Workers {
 
 impl Workers {
     /// `main` is woken when the work is done.
-    pub fn assign(&mut self, work: Work, cpus: &CpuList, main: &Waker) -> io::Result<Worker> {
+    pub fn assign(&mut self, work: Task, cpus: &CpuList, main: &Waker) -> io::Result<Worker> {
         let worker = self.idle.pop().map_or_else(|| Worker::start(cpus, main.clone()), Ok)?;
         worker.work.send(work).expect("its thread lives as long as the worker");
         Ok(worker)

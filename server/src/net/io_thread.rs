@@ -10,8 +10,9 @@ use ring::{Doorbell, Options, Socket};
 use super::io_loop::IoLoop;
 use super::lane::{Receiver, Sender, lane};
 use super::{Port, Shared};
+use crate::config::CpuList;
 use crate::mail::{Batch, Outbox};
-use crate::process::{CpuList, threads};
+use crate::process::threads;
 
 /// How soon a full lane is tried again.
 pub const LANE_RETRY: Duration = Duration::from_micros(200);

@@ -5,6 +5,7 @@ mod dial;
 mod input;
 mod io_loop;
 mod io_thread;
+pub mod kept;
 mod lane;
 mod listeners;
 mod network;

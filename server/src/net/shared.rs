@@ -10,8 +10,8 @@ use ring::Doorbell;
 use super::Waker;
 use crate::command::Registry;
 use crate::config::{Config, OutputLimits};
+use crate::counter::{Counter, Total};
 use crate::lazy_free::LazyFree;
-use crate::observe::{Counter, Total};
 
 /// One I/O loop's counters, on cache lines of their own.
 #[derive(Default)]

@@ -3,8 +3,9 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use super::{Sample, Total};
+use super::Sample;
 use crate::config::REDIS_VERSION;
+use crate::counter::Total;
 use crate::engine::{Client, Engine, Host, Modes, Topic};
 use crate::net::Traffic;
 use crate::process;
@@ -172,7 +173,7 @@ fn stats(Report { engine, host, text }: &mut Report<'_>) {
     text.field("total_commands_processed", now.commands);
     text.field("total_net_input_bytes", now.bytes_in);
     text.field("total_net_output_bytes", now.bytes_out);
-    text.field("migrate_cached_sockets", crate::commands::kept_connections());
+    text.field("migrate_cached_sockets", crate::net::kept::count());
     text.field("rejected_connections", stats.connections_rejected);
     super::replication::stats(engine, text);
     text.field("expired_subkeys", counts.expired_members);

@@ -2,7 +2,6 @@
 
 mod buffers;
 mod commands;
-mod counter;
 pub mod doctor;
 mod histogram;
 pub mod hotkeys;
@@ -17,7 +16,6 @@ pub mod slowlog;
 mod threads;
 
 pub use buffers::BufferPeaks;
-pub use counter::{Counter, Total};
 pub use histogram::{Distribution, Histogram};
 pub use memory::{Excess, Memory};
 pub use metrics::Metrics;

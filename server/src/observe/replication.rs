@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::info::{Report, Text};
 use crate::engine::{Engine, Following, LinkState, Stage};
-use crate::replication::Id;
+use crate::persistence::Id;
 
 pub(super) fn write(Report { engine, text, .. }: &mut Report<'_>) {
     let (this, config, now) =

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::unistd::{Pid, gettid};
 
 use super::info::Report;
-use crate::engine::Intake;
+use crate::engine::BatchCounts;
 use crate::net::{Shared, Traffic};
 use crate::process::{thread_cpu_time, threads};
 
@@ -62,7 +62,7 @@ pub(super) fn write(Report { engine, host, text }: &mut Report<'_>) {
         let traffic = io_loop.map_or(&no_traffic, |number| &shared.traffic[number]);
         let clients = io_loop.map_or(0, |number| engine.clients.per_io_loop()[number]);
         let stats = &engine.executor.stats;
-        let Intake { batches, requests, .. } =
+        let BatchCounts { batches, requests, .. } =
             io_loop.map_or(stats.total_intake(), |number| stats.intake(number));
         let (reads, writes) = (traffic.reads.get(), traffic.writes.get());
         let (calls, cpu) = (traffic.system_calls.get(), load.cpu_time(thread).as_secs_f64());

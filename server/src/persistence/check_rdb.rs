@@ -10,7 +10,6 @@ use rdb::{Item, LoadOptions, Summary};
 use store::{Database, Key, Kind};
 
 use super::dataset;
-use crate::commands;
 use crate::config::Config;
 
 #[derive(Default)]
@@ -45,7 +44,7 @@ pub(super) fn examine(input: impl BufRead) -> Result<Summary, rdb::Error> {
 
 fn read(input: impl BufRead) -> Result<(Contents, Summary), rdb::Error> {
     let options = LoadOptions {
-        forms: commands::value_forms(&Config::default()),
+        forms: Config::default().forms(),
         databases: i32::MAX as usize,
         verifies_checksum: true,
         drops_before: None,

@@ -7,10 +7,9 @@ use std::time::Duration;
 use rdb::Item;
 use store::Database;
 
-use crate::commands::value_forms;
 use crate::config::Config;
-use crate::engine::AccessClock;
 use crate::process::logging::{hides_user_data, user_data};
+use crate::recency::AccessClock;
 
 const READ_BYTES: usize = 256 << 10;
 /// One thread inserts, and cannot keep up with more decoders than this.
@@ -46,7 +45,7 @@ pub struct Decoding {
 
 impl Decoding {
     pub fn new(config: &Config, access: AccessClock) -> Self {
-        let (forms, databases) = (value_forms(config), config.databases as usize);
+        let (forms, databases) = (config.forms(), config.databases as usize);
         let delay_per_key = Duration::from_micros(config.key_load_delay.max(0) as u64);
         Self { forms, databases, verifies_checksum: config.rdbchecksum, access, delay_per_key }
     }

@@ -11,11 +11,11 @@ use super::dataset::{Dataset, Decoding};
 use super::disk::{File, Reader, about};
 use crate::command::Registry;
 use crate::config::Config;
-use crate::engine::AccessClock;
 use crate::mail::Work;
 use crate::net::Waker;
+use crate::persistence::Position;
 use crate::process::threads;
-use crate::replication::Position;
+use crate::recency::AccessClock;
 
 /// Batches of commands that may wait for the main thread.
 const QUEUE: usize = 16;

@@ -10,6 +10,7 @@ pub mod dataset;
 pub mod disk;
 mod dump;
 pub mod loader;
+mod position;
 mod snapshot;
 pub mod steps;
 mod storage;
@@ -18,6 +19,7 @@ mod storage;
 mod simulation;
 
 pub use dump::Dump;
+pub use position::{Id, Position};
 pub use snapshot::{Contents, Load, Preamble, Snapshot};
 pub use storage::Storage;
 

@@ -9,9 +9,10 @@ use std::time::Duration;
 use store::{Entry, Kind, Parcel};
 
 use super::as_commands::CommandWriter;
-use crate::engine::AccessClock;
+use crate::config::CpuList;
 use crate::net::Waker;
-use crate::process::{CpuList, threads};
+use crate::process::threads;
+use crate::recency::AccessClock;
 
 /// A string that is replaced stays alive whole, but a collection only in the chunks that change.
 const MOST_FOR_A_STRING: usize = 1 << 20;

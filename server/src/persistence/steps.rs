@@ -4,8 +4,8 @@
 
 use resp::{Limits, Parser};
 
-use crate::command::Registry;
-use crate::mail::{Call, Work};
+use crate::command::{Call, Registry};
+use crate::mail::Work;
 
 const LIMITS: Limits = Limits { argument_length: usize::MAX, authenticated: true };
 /// What the requests of one batch can address.

@@ -1,7 +1,6 @@
 //! The server as a Linux process: its log, signals, threads and resources.
 
 pub mod allocator;
-mod cpu_list;
 mod daemon;
 mod files;
 pub mod logging;
@@ -16,7 +15,6 @@ pub mod threads;
 #[cfg(test)]
 mod tests;
 
-pub use cpu_list::CpuList;
 pub use daemon::{PidFile, daemonize};
 pub use files::replace_file;
 pub use oom_score::adjust_oom_score;

@@ -5,7 +5,8 @@ use std::io;
 use nix::sys::signal::{SigSet, Signal};
 use signal_hook::iterator::Signals;
 
-use super::{CpuList, threads};
+use super::threads;
+use crate::config::CpuList;
 
 /// The last two are caught only to be ignored, so that a write past `ulimit -f` fails as on a full
 /// disk. Rust's runtime already ignores SIGPIPE.

@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getsid};
 
 use super::*;
-use crate::config::{Config, LogLevel};
+use crate::config::{Config, CpuList, LogLevel};
 
 /// Runs the calling test again in an empty folder, where this call runs `subject` and exits.
 fn in_child(subject: impl FnOnce()) -> Output {

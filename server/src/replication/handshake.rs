@@ -2,9 +2,9 @@
 
 use std::io;
 
-use super::Id;
 use super::link::Request;
 use crate::net::Outbound;
+use crate::persistence::Id;
 
 /// Valkey sends hash fields' deadlines only to a replica that is at least this.
 const VALKEY_VERSION: &[u8] = b"9.1.0";

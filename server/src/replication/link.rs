@@ -17,14 +17,15 @@ use std::time::Duration;
 use resp::{Chunk, Reply};
 
 use super::handshake::{self, Answer, unexpected};
-use super::{Id, Piece, Spool};
+use super::{Piece, Spool};
 use crate::command::Registry;
-use crate::config::Primary;
+use crate::config::{CpuList, Primary};
 use crate::mail::{Peer, Work};
 use crate::net::{self, Outbound, Waker};
+use crate::persistence::Id;
 use crate::persistence::dataset::{Dataset, Decoding};
 use crate::persistence::steps::{Steps, Unreadable};
-use crate::process::{self, CpuList, threads};
+use crate::process::{self, threads};
 
 /// Reads that may wait for the main thread.
 const QUEUE: usize = 32;

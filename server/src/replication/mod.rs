@@ -10,5 +10,5 @@ mod spool;
 pub mod transfer;
 
 pub use backlog::Backlog;
-pub use history::{History, Id, Position};
+pub use history::History;
 pub use spool::{Piece, Spool};

@@ -13,9 +13,10 @@ use std::time::Duration;
 use resp::Chunk;
 use tracing::warn;
 
+use crate::config::CpuList;
 use crate::net::Waker;
 use crate::persistence::disk::{File, Reader};
-use crate::process::{CpuList, threads};
+use crate::process::threads;
 
 /// What is kept in memory at the reading end.
 const FRONT_BYTES: usize = 2 << 20;

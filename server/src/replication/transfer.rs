@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use resp::Chunk;
 use tracing::warn;
 
-use super::{Id, Spool};
-use crate::persistence::Contents;
+use super::Spool;
 use crate::persistence::disk::File;
+use crate::persistence::{Contents, Id};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 /// A replica that holds the snapshot up for this long in all gets the rest from a spill file.

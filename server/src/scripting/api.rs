@@ -8,10 +8,10 @@ use super::permission::{Attempt, permit, permit_keys};
 use super::random::Random;
 use super::run::Run;
 use super::{Digest, Kind, from_reply};
-use crate::command::{self, Args, Command, Error, Flags};
+use crate::command::{self, Args, Call, Command, Error, Flags};
 use crate::config::REDIS_VERSION;
 use crate::engine::{Origin, Targets};
-use crate::mail::{Call, RETAINED_BYTES};
+use crate::mail::RETAINED_BYTES;
 
 /// The weight of a large reply is only an estimate, so no more than this is reserved on its word.
 const PRESIZED_BYTES: usize = 64 << 20;

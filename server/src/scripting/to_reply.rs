@@ -4,7 +4,7 @@ use lua::{MAX_DEPTH, Scope, Table, Value, to_c_integer};
 use resp::{Protocol, Reply};
 
 use super::from_reply::COUNTED;
-use crate::command::{Error, Outcome};
+use crate::command::{Error, Outcome, until_zero};
 use crate::engine::Stats;
 
 pub(super) struct Writer<'w> {
@@ -80,7 +80,7 @@ impl Writer<'_> {
         if let Some(error) = text(table, "err") {
             self.error(&Error::quoting("", error, ""), is_counted(scope, table.into()));
         } else if let Some(status) = text(table, "ok") {
-            self.reply.simple(status.split(|&byte| byte == 0).next().unwrap_or_default());
+            self.reply.simple(until_zero(status));
         } else if let Value::Number(number) = scope.field(table, "double") {
             self.reply.double(number);
         } else if let Some(digits) = text(table, "big_number") {

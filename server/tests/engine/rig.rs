@@ -109,7 +109,7 @@ impl Rig {
     }
 
     fn collect(&mut self) {
-        let (outbox, mut start) = (&mut self.engine.outboxes()[0], Mark::default());
+        let (outbox, mut start) = (&mut self.engine.release_output()[0], Mark::default());
         for delivery in outbox.deliveries.drain(..) {
             let range = std::mem::replace(&mut start, delivery.end)..delivery.end;
             outbox.reply.take_flat(range, &mut self.replies[delivery.client.index()]);

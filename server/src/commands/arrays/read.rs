@@ -5,7 +5,7 @@ use store::array::{self, Array, Element, SLICE_CAPACITY};
 use super::span::{Span, answer_in_steps, encoding_cost, positions_before, typical_size};
 use super::{lookup, parse_index, parse_limit, reply_element, reply_index, reply_item};
 use crate::command::prelude::*;
-use crate::commands::repeats::Repeats;
+use crate::commands::shared::repeats::Repeats;
 
 const MOST_POSITIONS: u64 = 1_000_000;
 

@@ -4,8 +4,6 @@ mod caching;
 mod listing;
 mod others;
 
-pub use listing::describe;
-
 use super::introspection::help;
 use crate::command::prelude::*;
 use crate::engine::Modes;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::listing::{addresses, type_filter};
+use super::listing::type_filter;
 use crate::acl::Acl;
 use crate::command::prelude::*;
 use crate::engine::{Client, Engine};
@@ -30,7 +30,7 @@ pub fn commands() -> [Command; 4] {
 type Filter<'a> = Box<dyn Fn(&Engine, &Client) -> bool + 'a>;
 
 fn at_address(end: usize, address: &[u8]) -> Filter<'_> {
-    Box::new(move |engine, client| addresses(engine, client)[end].as_bytes() == address)
+    Box::new(move |engine, client| engine.addresses_of(client)[end].as_bytes() == address)
 }
 
 /// Returns the filters, and whether the caller is spared.

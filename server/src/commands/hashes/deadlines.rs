@@ -6,7 +6,7 @@ use store::members::count_changes;
 use super::options::{Fields, Lifetime, Options, parse_deadline, parse_expire};
 use super::{EXPIRING, REMOVED, check_type_first, reply_value, write_effect};
 use crate::command::prelude::*;
-use crate::commands::deadline::TimeForm;
+use crate::commands::shared::deadline::TimeForm;
 
 const ABSENT: i64 = -2;
 const PERSISTED: Change = Change::new(Class::Hash, "hpersist");

@@ -7,12 +7,11 @@ mod whole;
 mod write;
 
 use resp::CHUNK_SIZE;
-use store::hash::{self, Hash, Limits};
+use store::hash::{self, Hash};
 use store::members::{Member, Members};
 
-use super::members::{self, Parts};
 use crate::command::prelude::*;
-use crate::config::Config;
+use crate::commands::shared::members::{self, Parts};
 use crate::engine::Keyspace;
 
 const SET: Change = Change::new(Class::Hash, "hset");
@@ -24,11 +23,6 @@ pub fn family() -> Family {
     let parts = [read::commands, whole::commands, write::commands, deadlines::commands];
     let commands = parts.into_iter().flat_map(|commands| commands()).collect();
     Family { group: "hash", category: Category::HASH, commands }
-}
-
-#[inline]
-pub fn limits(config: &Config) -> Limits {
-    Limits { entries: config.hash_max_listpack_entries, length: config.hash_max_listpack_value }
 }
 
 /// Looks up the hash that the first argument names.

@@ -1,8 +1,8 @@
 //! The `FIELDS` list of the newer commands, and the options that may stand on either side of it.
 
 use crate::command::prelude::*;
-use crate::commands::deadline::{TimeForm, invalid_time};
 use crate::commands::expiry::Conditions;
+use crate::commands::shared::deadline::{TimeForm, invalid_time};
 
 /// The latest deadline that Redis can store for a field.
 const LATEST: i64 = (1 << 46) - 1;

@@ -5,8 +5,8 @@ use store::members;
 use super::options::Fields;
 use super::{ANY_OUTPUT, read, reply_value};
 use crate::command::prelude::*;
-use crate::commands::deadline::TimeForm;
-use crate::commands::repeats::Repeats;
+use crate::commands::shared::deadline::TimeForm;
+use crate::commands::shared::repeats::Repeats;
 
 pub fn commands() -> Vec<Command> {
     let of_one = |name, key_flags, handler| {

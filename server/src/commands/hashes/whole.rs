@@ -6,9 +6,9 @@ use store::members::{Member, Members};
 
 use super::{ANY_OUTPUT, read, reply_value};
 use crate::command::prelude::*;
-use crate::commands::members::{self, Parts};
-use crate::commands::random::Draw;
-use crate::commands::scan::{self, ScanOptions};
+use crate::commands::shared::members::{self, Parts};
+use crate::commands::shared::random::Draw;
+use crate::commands::shared::scan::{self, ScanOptions};
 
 /// Expired fields that one slice of a stream drops from its copy of a hash.
 const EXPIRED_PER_SLICE: usize = 512;

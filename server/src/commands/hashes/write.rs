@@ -5,7 +5,7 @@ use store::members::count_changes;
 use store::number::parse_integer;
 
 use super::options::{Fields, Lifetime, Options};
-use super::{EXPIRING, REMOVED, SET, check_type_first, limits, reply_value, write_effect};
+use super::{EXPIRING, REMOVED, SET, check_type_first, reply_value, write_effect};
 use crate::command::float::LongDouble;
 use crate::command::prelude::*;
 use crate::engine::{Keyspace, Subkeys};
@@ -55,7 +55,7 @@ pub fn commands() -> Vec<Command> {
 /// Returns the number of new fields.
 #[inline]
 fn set(cx: &mut Context<'_>) -> Outcome<usize> {
-    let (args, limits) = (cx.args, limits(cx.config));
+    let (args, limits) = (cx.args, cx.config.hash_limits());
     if args.len() % 2 != 0 {
         return Err(args.arity_error());
     }
@@ -96,7 +96,7 @@ fn hsetnx(cx: &mut Context<'_>) -> Outcome {
         if field.exists() {
             return Ok(Change::NONE);
         }
-        field.put(cx.args.at(3), None, limits(cx.config));
+        field.put(cx.args.at(3), None, cx.config.hash_limits());
         Ok(SET)
     })?;
     cx.reply.flag(added);
@@ -104,7 +104,7 @@ fn hsetnx(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn hsetex(cx: &mut Context<'_>) -> Outcome {
-    let (args, key, limits) = (cx.args, cx.args.key(1), limits(cx.config));
+    let (args, key, limits) = (cx.args, cx.args.key(1), cx.config.hash_limits());
     let Options { fields, lifetime, required_presence } = Options::parse(args, true, cx.now)?;
     let has_passed = matches!(lifetime, Lifetime::Until(deadline) if cx.keys.has_passed(deadline));
     let applied = cx.keys.write_fields(key, fields.names(args), |slot, subkeys| {
@@ -164,7 +164,7 @@ fn hincrby(cx: &mut Context<'_>) -> Outcome {
             field.get().map_or((Some(0), None), |old| (parse_integer(old.payload), old.deadline));
         let old = old.ok_or(Error::new("ERR hash value is not an integer"))?;
         let sum = old.checked_add(amount).ok_or(Error::OVERFLOW)?;
-        field.put(itoa::Buffer::new().format(sum).as_bytes(), deadline, limits(cx.config));
+        field.put(itoa::Buffer::new().format(sum).as_bytes(), deadline, cx.config.hash_limits());
         cx.reply.integer(sum);
         Ok(Change::new(Class::Hash, "hincrby"))
     })?;
@@ -183,7 +183,7 @@ fn hincrbyfloat(cx: &mut Context<'_>) -> Outcome {
         };
         let sum = old.ok_or(Error::new("ERR hash value is not a float"))?.checked_add(amount);
         let sum = sum.ok_or(Error::new("ERR increment would produce NaN or Infinity"))?.to_text();
-        field.put(&sum, deadline, limits(cx.config));
+        field.put(&sum, deadline, cx.config.hash_limits());
         cx.reply.bulk(&sum);
         // Another machine's floating point could round differently.
         cx.effects.instead(|effect| {

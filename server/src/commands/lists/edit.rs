@@ -3,9 +3,9 @@
 use store::list::{self, End};
 
 use super::read::{SEEK, allow_search, directed_count, or_unlimited};
-use super::{change, element, limit, rank};
+use super::{change, element, rank};
 use crate::command::prelude::*;
-use crate::commands::ranks;
+use crate::commands::shared::ranks;
 
 pub fn commands() -> Vec<Command> {
     const SEARCH: &str = "O(N) in the elements searched";
@@ -37,7 +37,7 @@ fn lset(cx: &mut Context<'_>) -> Outcome {
     cx.keys.write(cx.args.key(1), |slot| {
         let len = list::peek(slot)?.ok_or(Error::NO_SUCH_KEY)?.len();
         let rank = rank(cx.args.integer(2)?, len).ok_or(Error::new("ERR index out of range"))?;
-        list::set(slot, rank, element(cx.args, 3), limit(cx.config));
+        list::set(slot, rank, element(cx.args, 3), cx.config.list_limit());
         Ok(change("lset"))
     })?;
     cx.reply.ok();
@@ -60,7 +60,7 @@ fn linsert(cx: &mut Context<'_>) -> Outcome {
             return Ok(Change::NONE);
         };
         answer = list.len() as i64 + 1;
-        list::insert(slot, pivot + offset, element(cx.args, 4), limit(cx.config));
+        list::insert(slot, pivot + offset, element(cx.args, 4), cx.config.list_limit());
         Ok(change("linsert"))
     })?;
     cx.reply.integer(answer);
@@ -73,7 +73,7 @@ fn lrem(cx: &mut Context<'_>) -> Outcome {
         let removed = match list::peek(slot)? {
             Some(list) => {
                 allow_search(cx.leeway, list, unwanted, (from, usize::MAX), or_unlimited(most))?;
-                list::remove_equal(slot, unwanted, from, or_unlimited(most), limit(cx.config))
+                list::remove_equal(slot, unwanted, from, or_unlimited(most), cx.config.list_limit())
             }
             None => 0,
         };
@@ -84,7 +84,7 @@ fn lrem(cx: &mut Context<'_>) -> Outcome {
 }
 
 fn ltrim(cx: &mut Context<'_>) -> Outcome {
-    let (start, stop, limit) = (cx.args.integer(2)?, cx.args.integer(3)?, limit(cx.config));
+    let (start, stop, limit) = (cx.args.integer(2)?, cx.args.integer(3)?, cx.config.list_limit());
     cx.keys.write(cx.args.key(1), |slot| {
         let Some(len) = list::peek(slot)?.map(|list| list.len()) else { return Ok(Change::NONE) };
         let kept = ranks::resolve(start, stop, len);

@@ -8,10 +8,9 @@ mod read;
 
 use std::ops::Range;
 
-use store::list::{self, Deque, Element, End, Limit, List};
+use store::list::{self, Deque, Element, End, List};
 
 use crate::command::prelude::*;
-use crate::config::Config;
 
 /// About how much of a reply is encoded in one go.
 const SLICE: usize = 32 * 1024;
@@ -25,11 +24,6 @@ pub fn family() -> Family {
     };
     let commands = parts.into_iter().flat_map(|commands| commands()).map(prefetched).collect();
     Family { group: "list", category: Category::LIST, commands }
-}
-
-#[inline]
-pub fn limit(config: &Config) -> Limit {
-    Limit(config.list_max_listpack_size)
 }
 
 #[inline]

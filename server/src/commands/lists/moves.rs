@@ -7,7 +7,7 @@ use store::string::Chunk;
 
 use super::pop::popped;
 use super::push::pushed;
-use super::{limit, parse_end, reply_element};
+use super::{parse_end, reply_element};
 use crate::command::prelude::*;
 
 const BACK_TO_FRONT: [End; 2] = [End::Back, End::Front];
@@ -73,7 +73,7 @@ fn move_or_wait(cx: &mut Context<'_>, ends: [End; 2], plain: &str) -> Outcome {
 
 /// Replies with the element, if there is one to move.
 fn move_element(cx: &mut Context<'_>, [from, to]: [End; 2]) -> Outcome<bool> {
-    let (source, destination, limit) = (cx.args.key(1), cx.args.key(2), limit(cx.config));
+    let (source, destination, limit) = (cx.args.key(1), cx.args.key(2), cx.config.list_limit());
     let Some(list) = cx.keys.peek(source).map(list::read).transpose()? else { return Ok(false) };
     let mut holder = Holder { short: [0; _], long: Vec::new(), chunks: Vec::new() };
     let element = holder.copy(list.get(from.distance(list.len(), 0)));

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use store::list::{self, End};
 
-use super::{change, limit, parse_end, reply_element, reply_elements};
+use super::{change, parse_end, reply_element, reply_elements};
 use crate::command::prelude::*;
-use crate::commands::multi_pop::MultiPop;
+use crate::commands::shared::multi_pop::MultiPop;
 
 const PER_ELEMENT: &str = "O(N) in the elements returned";
 const PER_KEY_AND_ELEMENT: &str = "O(K + N) in the keys given and the elements returned";
@@ -140,7 +140,7 @@ fn take(
             None => reply_element(cx.reply, list.get(ranks.start)),
             Some(_) => reply_elements(cx.reply, entry, ranks.clone(), end)?,
         }
-        list::remove(slot, end, ranks.len(), limit(cx.config));
+        list::remove(slot, end, ranks.len(), cx.config.list_limit());
         taken = Some(ranks.len());
         Ok(popped(end).times(ranks.len()))
     })?;

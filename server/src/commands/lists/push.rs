@@ -2,7 +2,7 @@
 
 use store::list::{self, End};
 
-use super::{change, element, limit};
+use super::{change, element};
 use crate::command::prelude::*;
 
 pub fn commands() -> Vec<Command> {
@@ -41,7 +41,7 @@ fn push(cx: &mut Context<'_>, end: End, creates: bool) -> Outcome {
             return Ok(Change::NONE);
         }
         let elements = (2..args.len()).map(|index| element(args, index));
-        cx.reply.count(list::push(slot, end, elements, limit(cx.config))?);
+        cx.reply.count(list::push(slot, end, elements, cx.config.list_limit())?);
         Ok(pushed(end).counting(args.len() - 2))
     })?;
     Ok(())

@@ -4,7 +4,7 @@ use store::list::{self, Element, End, List};
 
 use super::{element, rank, reply_element, reply_elements};
 use crate::command::prelude::*;
-use crate::commands::ranks;
+use crate::commands::shared::ranks;
 use crate::engine::Keyspace;
 
 pub fn commands() -> Vec<Command> {

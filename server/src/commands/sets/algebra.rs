@@ -7,9 +7,9 @@ use ahash::AHashSet;
 use resp::Chunk;
 use store::set::{self, Builder, Combination, Frozen, Operand, Operation, Set};
 
-use super::{ANY_ORDER, limits};
+use super::ANY_ORDER;
 use crate::command::prelude::*;
-use crate::commands::destination::store_result;
+use crate::commands::shared::destination::store_result;
 use crate::engine::Keyspace;
 
 /// The steps of a combination in one slice of a stream.
@@ -168,7 +168,7 @@ fn list(cx: &mut Context<'_>, operation: Operation) -> Outcome {
 fn store(cx: &mut Context<'_>, operation: Operation, event: &'static str) -> Outcome {
     let sources = Sources::read(cx.keys, cx.args, 2..cx.args.len(), operation)?;
     cx.leeway.allow(sources.work(operation))?;
-    let mut result = Builder::new(limits(cx.config));
+    let mut result = Builder::new(cx.config.set_limits());
     result.grows_from_integers = !matches!(operation, Operation::Intersection);
     Combination::new(operation, sources.sets).build(&mut result);
     let (key, change) = (cx.args.key(1), Change::new(Class::Set, event));

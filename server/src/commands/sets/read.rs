@@ -5,9 +5,9 @@ use store::set;
 
 use super::{ANY_ORDER, ANY_OUTPUT};
 use crate::command::prelude::*;
-use crate::commands::members::{Parts, list};
-use crate::commands::random::Draw;
-use crate::commands::scan::{self, ScanOptions};
+use crate::commands::shared::members::{Parts, list};
+use crate::commands::shared::random::Draw;
+use crate::commands::shared::scan::{self, ScanOptions};
 
 pub fn commands() -> Vec<Command> {
     vec![

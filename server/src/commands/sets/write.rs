@@ -3,8 +3,8 @@
 use store::packed::{items, push_item};
 use store::{members, set};
 
+use super::ANY_OUTPUT;
 use super::read::reply_all;
-use super::{ANY_OUTPUT, limits};
 use crate::command::prelude::*;
 
 const ADDED: Change = Change::new(Class::Set, "sadd");
@@ -38,7 +38,7 @@ pub fn commands() -> Vec<Command> {
 }
 
 fn sadd(cx: &mut Context<'_>) -> Outcome {
-    let (limits, names) = (limits(cx.config), cx.args.keys(2));
+    let (limits, names) = (cx.config.set_limits(), cx.args.keys(2));
     cx.keys.write(cx.args.key(1), |slot| {
         if names.len() > 1 {
             set::expect(slot, cx.args.at(2), names.len(), limits)?;
@@ -76,7 +76,8 @@ fn smove(cx: &mut Context<'_>) -> Outcome {
         Ok(REMOVED.when(set::remove(slot, name)?))
     })?;
     if moves {
-        cx.keys.write(target, |slot| Ok(ADDED.when(set::add(slot, name, limits(cx.config))?)))?;
+        cx.keys
+            .write(target, |slot| Ok(ADDED.when(set::add(slot, name, cx.config.set_limits())?)))?;
     }
     cx.reply.flag(moves || is_member);
     Ok(())

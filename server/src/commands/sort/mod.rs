@@ -17,9 +17,9 @@ use store::sorted_set::{self, Order};
 use store::string::Text;
 use texts::Texts;
 
-use super::destination::store_result;
-use super::{lists, strings};
+use super::strings;
 use crate::command::prelude::*;
+use crate::commands::shared::destination::store_result;
 
 pub fn family() -> Family {
     let categories = Category::SET | Category::SORTEDSET | Category::DANGEROUS;
@@ -93,7 +93,7 @@ fn sort(cx: &mut Context<'_>, may_store: bool) -> Outcome {
         );
         Ok(())
     })?;
-    let (key, limit) = (cx.args.key(destination), lists::limit(cx.config));
+    let (key, limit) = (cx.args.key(destination), cx.config.list_limit());
     store_result(
         cx,
         key,

@@ -2,7 +2,7 @@
 
 use store::sorted_set;
 
-use super::{change, limits};
+use super::change;
 use crate::command::prelude::*;
 
 pub fn commands() -> Vec<Command> {
@@ -104,7 +104,7 @@ pub fn add<'a>(
 }
 
 fn add_parsed(cx: &mut Context<'_>, options: Options, members: &[(f64, Key<'_>)]) -> Outcome {
-    let limits = limits(cx.config);
+    let limits = cx.config.sorted_set_limits();
     let (mut added, mut changed, mut last) = (0, 0, None);
     cx.keys.write(cx.args.key(1), |slot| {
         if sorted_set::read(slot.entry())?.is_empty() && options.only_present {

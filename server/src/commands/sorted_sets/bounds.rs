@@ -6,7 +6,7 @@ use store::sorted_set::{Boundary, NameBound, Order, SortedSet};
 
 use crate::command::float::parse_double_loosely;
 use crate::command::prelude::*;
-use crate::commands::ranks;
+use crate::commands::shared::ranks;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum By {

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use store::sorted_set::{self, Scored};
 
-use super::limits;
 use super::output::Layout;
 use crate::command::prelude::*;
-use crate::commands::destination::store_result;
+use crate::commands::shared::destination::store_result;
 
 struct Member {
     score: f64,
@@ -68,7 +67,7 @@ impl Gathered {
     pub fn store(mut self, cx: &mut Context<'_>, key: Key<'_>, change: Change) -> Outcome {
         self.sort();
         let members = self.members.iter().map(|member| member.read(&self.names));
-        let limits = limits(cx.config);
+        let limits = cx.config.sorted_set_limits();
         store_result(cx, key, self.len(), change, |slot| {
             sorted_set::store(slot, members, limits);
         })

@@ -8,8 +8,8 @@ use super::output::{Layout, score_or_null};
 use super::read;
 use crate::command::float::with_17_digits;
 use crate::command::prelude::*;
-use crate::commands::random::{Draw, Pool};
-use crate::commands::scan::{self, ScanOptions};
+use crate::commands::shared::random::{Draw, Pool};
+use crate::commands::shared::scan::{self, ScanOptions};
 
 pub fn commands() -> Vec<Command> {
     let by_name = |name, arity, handler| {

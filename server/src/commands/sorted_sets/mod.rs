@@ -11,10 +11,9 @@ mod pop;
 mod ranges;
 mod remove;
 
-use store::sorted_set::{self, Limits, SortedSet};
+use store::sorted_set::{self, SortedSet};
 
 use crate::command::prelude::*;
-use crate::config::Config;
 use crate::engine::Keyspace;
 
 pub fn family() -> Family {
@@ -34,11 +33,6 @@ pub fn family() -> Family {
 #[inline]
 pub fn read<'a>(keys: &'a mut Keyspace, key: Key<'_>) -> Outcome<SortedSet<'a>> {
     Ok(sorted_set::read(keys.read(key))?)
-}
-
-#[inline]
-pub fn limits(config: &Config) -> Limits {
-    Limits { members: config.zset_max_listpack_entries, name_len: config.zset_max_listpack_value }
 }
 
 #[inline]

@@ -9,7 +9,7 @@ use super::change;
 use super::output::Layout;
 use super::remove::allow_removal;
 use crate::command::prelude::*;
-use crate::commands::multi_pop::MultiPop;
+use crate::commands::shared::multi_pop::MultiPop;
 
 const COMPLEXITY: &str = "O(log N + M) for M members taken";
 const MULTI_COMPLEXITY: &str = "O(K + log N + M) for K keys and M members taken";

@@ -8,7 +8,7 @@ use store::sorted_set::{Scored, SortedSet};
 use super::bounds::{Bounds, By};
 use super::gathered::Gathered;
 use super::output::Layout;
-use super::{limits, read};
+use super::read;
 use crate::command::prelude::*;
 
 const COMPLEXITY: &str = "O(log N + M) for M members returned";
@@ -137,7 +137,7 @@ fn range(cx: &mut Context<'_>, by: Option<By>, order: Option<Order>) -> Outcome 
 fn zrangestore(cx: &mut Context<'_>) -> Outcome {
     let query = Query::parse(cx.args, 2, None, None)?;
     let set = read(cx.keys, cx.args.key(2))?;
-    let (ranks, limits) = (query.ranks(set), limits(cx.config));
+    let (ranks, limits) = (query.ranks(set), cx.config.sorted_set_limits());
     cx.leeway.allow(Leeway::weigh(ranks.len(), set.len(), set.footprint()))?;
     // Redis builds the copy member by member, and drops the sign of a zero while it is packed.
     let mut packed = ranks.len() <= limits.members || !matches!(query.bounds, Bounds::Ranks(..));

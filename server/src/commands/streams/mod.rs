@@ -14,7 +14,7 @@ mod read;
 mod remove;
 mod trim;
 
-use store::stream::{self, Group, Retention, Stream};
+use store::stream::{self, Group, Stream};
 
 use crate::command::prelude::*;
 use crate::config::Config;
@@ -42,12 +42,8 @@ const fn event(name: &'static str) -> Change {
     Change::new(Class::Stream, name)
 }
 
-pub fn retention(config: &Config) -> Retention {
-    Retention { seconds: config.stream_idmp_duration, per_producer: config.stream_idmp_maxsize }
-}
-
 fn new_stream(config: &Config) -> Stream {
-    Stream::new(retention(config))
+    Stream::new(config.stream_retention())
 }
 
 #[inline]

@@ -5,8 +5,8 @@ use store::string;
 use super::options::{Dialect, Lifetime, Options};
 use super::reply_text;
 use crate::command::prelude::*;
-use crate::commands::deadline;
-use crate::commands::repeats::Repeats;
+use crate::commands::shared::deadline;
+use crate::commands::shared::repeats::Repeats;
 
 pub fn commands() -> Vec<Command> {
     vec![

@@ -7,7 +7,7 @@ use super::options::Lifetime;
 use super::set::record_set;
 use crate::command::float::LongDouble;
 use crate::command::prelude::*;
-use crate::commands::deadline::TimeForm;
+use crate::commands::shared::deadline::TimeForm;
 
 pub fn commands() -> Vec<Command> {
     vec![

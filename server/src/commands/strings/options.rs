@@ -2,7 +2,7 @@
 
 use super::conditional::Comparison;
 use crate::command::prelude::*;
-use crate::commands::deadline::TimeForm;
+use crate::commands::shared::deadline::TimeForm;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Condition {

@@ -8,7 +8,7 @@ use super::conditional::Comparison;
 use super::options::{Condition, Dialect, Lifetime, Options};
 use super::{reply_text, store_argument};
 use crate::command::prelude::*;
-use crate::commands::deadline::TimeForm;
+use crate::commands::shared::deadline::TimeForm;
 use crate::engine::Keyspace;
 
 const STORED: Change = Change::new(Class::String, "set");

@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use super::{Parsed, Syntax, parse_as};
-use crate::config::{IoThreads, MemoryShare};
-use crate::process::CpuList;
+use crate::config::{CpuList, IoThreads, MemoryShare};
 
 pub const INT_MAX: i128 = i32::MAX as i128;
 pub const LONG_MAX: i128 = i64::MAX as i128;

@@ -42,8 +42,7 @@ impl Engine {
         let ratio = self.executor.config.cluster_compatibility_sample_ratio;
         let is_drawn = self.executor.rng.u32(..100) < ratio;
         let mut sample = if is_drawn { SlotSample::Open(None) } else { SlotSample::Closed };
-        let transaction =
-            self.clients[key].transaction.as_ref().filter(|_| args.command().name == "exec");
+        let transaction = self.clients[key].transaction_run_by(args);
         let mut requests = transaction.into_iter().flat_map(|it| it.requests()).chain([args]);
         let fits = requests.all(|request| sample.admits(request));
         drop(requests);

@@ -20,8 +20,8 @@ use store::Key;
 use usage::SlotUsage;
 
 use super::{Engine, Host, LinkState};
+use crate::command::Call;
 use crate::config::Config;
-use crate::mail::Call;
 use crate::net;
 
 pub struct ClusterNode {

@@ -56,7 +56,7 @@ impl Engine {
         flags: Flags,
     ) -> Result<Option<Slot>, Misdirected> {
         let (Some(node), client) = (&self.cluster, &self.clients[key]) else { return Ok(None) };
-        let transaction = client.transaction.as_ref().filter(|_| args.command().name == "exec");
+        let transaction = client.transaction_run_by(args);
         let requests = transaction.into_iter().flat_map(|it| it.requests()).chain([args]);
         let (mut names, mut keys) = (Vec::<Key<'_>>::new(), 0);
         for request in requests {

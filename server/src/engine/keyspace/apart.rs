@@ -1,11 +1,11 @@
 //! Runs a handler, unchanged, on another thread: in a keyspace of its own that holds frozen copies
 //! of the keys that its request names. What it changed there is then carried over.
 
-use resp::{Reply, Requests};
+use resp::Reply;
 use store::{Entry, Key, Parcel};
 
 use super::{Change, Happening, Keyspace};
-use crate::command::{Args, Context, Errand, Finish, Handler, Leeway, Outcome};
+use crate::command::{Context, Errand, Finish, Handler, KeptRequest, Leeway, Outcome};
 use crate::engine::Rewrite;
 
 impl Context<'_> {
@@ -15,13 +15,11 @@ impl Context<'_> {
         let Some(Handler::Data(handler)) = self.args.command().handler else {
             unreachable!("only data commands have a context")
         };
-        let (mut keys, mut request) = (Parcel::default(), Requests::default());
+        let (mut keys, request) = (Parcel::default(), KeptRequest::of(self.args));
         for (index, _) in self.args.command().find_keys(*self.args).unwrap_or_default() {
             self.keys.peek(self.args.key(index)).into_iter().for_each(|entry| keys.push(entry));
         }
-        request.push(*self.args);
-        let (call, config, now, access) =
-            (self.args.call(), self.config.clone(), self.now, self.keys.access);
+        let (config, now, access) = (self.config.clone(), self.now, self.keys.access);
         let (may_read_any_key, mut rng) = (self.may_read_any_key, self.rng.fork());
         // An AOF or a replica may begin to want the effects before the errand ends.
         let (mut effects, mut reply) = (Rewrite::wanted(), Reply::default());
@@ -35,9 +33,8 @@ impl Context<'_> {
             // A key that is named twice is there once.
             let _ = apart.databases[0].insert_all(&keys);
             apart.footprint = apart.databases[0].footprint();
-            let args = Args::new(request.get(0), &call);
             let outcome = handler(&mut Context {
-                args,
+                args: request.args(),
                 keys: &mut apart,
                 reply: &mut reply,
                 effects: &mut effects,

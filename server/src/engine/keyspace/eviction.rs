@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use store::{Among, Candidate, Database, Entry, Key, Sample};
 
-use super::access::{FIRST_COUNT, Order};
 use super::{Change, Class, Keyspace};
 use crate::config::{Config, MaxmemoryPolicy};
+use crate::recency::{FIRST_COUNT, Order};
 
 /// Victims that are chosen together, out of `maxmemory-samples` times as many keys.
 const BATCH: usize = 16;

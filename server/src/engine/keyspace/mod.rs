@@ -3,7 +3,6 @@
 //! Handlers never hold a database. They read through methods that apply expiry and count hits,
 //! and write through [`Keyspace::write`], which owns every side effect of a change.
 
-mod access;
 mod apart;
 mod capture;
 mod change;
@@ -12,12 +11,12 @@ mod eviction;
 mod expiry;
 mod journal;
 mod listing;
+mod marking;
 mod prefetch;
 mod unlogged;
 mod waiters;
 mod watches;
 
-pub use access::AccessClock;
 use capture::Capture;
 pub use change::{Change, Class};
 pub(super) use compaction::Relocation;
@@ -36,6 +35,7 @@ use watches::Watches;
 
 use super::Effects;
 use crate::command::{Error, Outcome};
+use crate::recency::AccessClock;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
@@ -237,13 +237,13 @@ impl Keyspace {
     /// Looks a key up for its value: counts a hit or a miss, and marks it as used.
     #[inline(always)]
     pub fn read(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
-        let found = self.count(key)?;
+        let found = self.find_counted(key)?;
         Some(self.mark_read(found))
     }
 
     /// Marks a key as used, even for a client that asked not to. Returns whether it exists.
     pub fn touch(&mut self, key: Key<'_>) -> bool {
-        let found = self.count(key);
+        let found = self.find_counted(key);
         found.map(|found| self.mark_unusually(found, true, false)).is_some()
     }
 
@@ -259,7 +259,7 @@ impl Keyspace {
     /// Looks a key up for its type or deadline: counts a hit or a miss, and leaves it unmarked.
     #[inline]
     pub fn inspect(&mut self, key: Key<'_>) -> Option<Entry<'_>> {
-        self.count(key).map(|found| self.database().entry(found))
+        self.find_counted(key).map(|found| self.database().entry(found))
     }
 
     /// Looks a key up on the way to a write, without counting or marking it.
@@ -288,7 +288,7 @@ impl Keyspace {
     }
 
     #[inline(always)]
-    fn count(&mut self, key: Key<'_>) -> Option<Found> {
+    fn find_counted(&mut self, key: Key<'_>) -> Option<Found> {
         let found = self.find_live(key);
         self.count_read(found.is_some());
         if found.is_none() && self.journal.wants_misses {

@@ -7,7 +7,7 @@
 use store::{Key, Stage, in_groups};
 
 use super::Keyspace;
-use crate::mail::Call;
+use crate::command::Call;
 
 /// The requests that are prefetched together.
 const GROUP: usize = 16;

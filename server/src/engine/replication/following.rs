@@ -12,10 +12,11 @@ use crate::command::{Args, Error};
 use crate::config::Primary;
 use crate::engine::{Engine, Host, Purposes, Targets};
 use crate::mail::{ClientKey, Peer, Work};
+use crate::persistence::Id;
 use crate::persistence::dataset::{Dataset, Decoding};
 use crate::process::logging::user_data;
+use crate::replication::History;
 use crate::replication::link::{Event, Link, Request};
-use crate::replication::{History, Id};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// After a link that was up, the least time between two attempts.

@@ -23,7 +23,8 @@ use tracing::info;
 use super::{Engine, Host, Targets};
 use crate::command::Error;
 use crate::mail::{ClientKey, RETAINED_BYTES};
-use crate::replication::{History, Id, Position};
+use crate::persistence::{Id, Position};
+use crate::replication::History;
 
 #[derive(Clone, Copy, Default)]
 pub struct Counts {

@@ -10,9 +10,9 @@ use crate::command::{Error, Outcome};
 use crate::engine::saving::Job;
 use crate::engine::{Engine, Host, Modes, Purposes};
 use crate::mail::{Action, ClientKey};
-use crate::persistence::Contents;
+use crate::persistence::{Contents, Id, Position};
 use crate::replication::transfer::Transfer;
-use crate::replication::{History, Id, Position, Spool};
+use crate::replication::{History, Spool};
 
 impl Engine {
     /// `asked` is the id and the offset of PSYNC, and absent for SYNC.

@@ -168,7 +168,7 @@ impl Connection {
     pub fn advance(&mut self, wire: &mut Wire<'_>, intake: &mut Intake<'_>) -> bool {
         // A replica's acknowledgements are read however much waits for it.
         self.backed_up = self.output.is_backed_up(wire) && self.profile.class != Class::Replica;
-        let limit = intake.settings.output_limits.of(self.profile.class);
+        let limit = self.profile.class.limit(&intake.settings.output_limits);
         if self.output.exceeds(limit, wire) && self.phase != Phase::Closed {
             warn!("Closing a client that reached its output buffer limit");
             wire.traffic.output_limit_closes.add(1);

@@ -8,7 +8,6 @@ use std::path::Path;
 use super::manifest::Manifest;
 use super::reader::{self, Visitor};
 use crate::command::Registry;
-use crate::commands;
 use crate::mail::Work;
 use crate::persistence::check_rdb;
 use crate::persistence::claim::Claim;
@@ -36,8 +35,13 @@ impl Visitor for Tally {
 
 /// Reports on each file, and returns whether the AOF is now valid. With `fix`, a bad end of the
 /// last file is moved to a file beside it.
-pub fn check(path: &Path, fix: bool, out: &mut impl Write) -> io::Result<bool> {
-    let (disk, registry): (&dyn Disk, _) = (&RealDisk, Registry::new(commands::all()));
+pub fn check(
+    path: &Path,
+    fix: bool,
+    registry: &'static Registry,
+    out: &mut impl Write,
+) -> io::Result<bool> {
+    let disk: &dyn Disk = &RealDisk;
     let path = &std::path::absolute(path)?;
     let mut paths = vec![path.clone()];
     if path.extension().is_some_and(|ending| ending == "manifest") {

@@ -7,9 +7,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use super::log::{Log, RoundBytes};
+use crate::config::CpuList;
 use crate::net::Waker;
 use crate::persistence::Round;
-use crate::process::{CpuList, threads};
+use crate::process::threads;
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);

@@ -6,10 +6,9 @@ use fastrand::Rng;
 use resp::{Reply, Requests};
 use store::{Entry, Millis};
 
-use crate::command::{Args, Handler, Registry};
+use crate::command::{Args, Call, Handler, Registry};
 use crate::config::Config;
 use crate::engine::{Clock, Executor};
-use crate::mail::Call;
 
 const DATABASES: usize = 3;
 

@@ -3,11 +3,10 @@
 use resp::{Reply, Requests};
 use store::Millis;
 
-use crate::command::{Args, Handler, Registry};
+use crate::command::{Args, Call, Handler, Registry};
 use crate::config::Config;
 use crate::engine::Targets;
 use crate::engine::{Clock, Executor};
-use crate::mail::Call;
 
 struct Node {
     executor: Executor,

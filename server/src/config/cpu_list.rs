@@ -1,16 +1,9 @@
-//! Lists of CPUs, and pinning threads to them.
+//! Lists of CPUs.
 
+use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
-use std::{fmt, io};
 
-use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::unistd::Pid;
-
-const THIS_THREAD: Pid = Pid::from_raw(0);
-
-/// The CPUs that the process had before any thread was pinned.
-static UNPINNED: LazyLock<nix::Result<CpuSet>> = LazyLock::new(|| sched_getaffinity(THIS_THREAD));
+use nix::sched::CpuSet;
 
 /// CPU numbers and ranges with an optional step, such as `0-7:2,9`. Empty means no pinning.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,21 +13,12 @@ pub struct CpuList {
 }
 
 impl CpuList {
-    pub fn is_empty(&self) -> bool {
-        self.cpus.is_empty()
+    pub fn numbers(&self) -> &[usize] {
+        &self.cpus
     }
 
-    /// Confines the calling thread to these CPUs. The empty list undoes any
-    /// pinning that the thread inherited from the one that started it.
-    pub fn pin_current_thread(&self) -> io::Result<()> {
-        if self.is_empty() && LazyLock::get(&UNPINNED).is_none() {
-            return Ok(());
-        }
-        let unpinned = (*UNPINNED)?;
-        let mut listed = CpuSet::new();
-        self.cpus.iter().try_for_each(|&cpu| listed.set(cpu))?;
-        let set = if self.is_empty() { unpinned } else { listed };
-        Ok(sched_setaffinity(THIS_THREAD, &set)?)
+    pub fn is_empty(&self) -> bool {
+        self.cpus.is_empty()
     }
 }
 
@@ -69,7 +53,6 @@ impl fmt::Display for CpuList {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::process::threads;
 
     #[test]
     fn reads_ranges_and_steps() {
@@ -79,20 +62,5 @@ mod tests {
         for bad in ["x", "3-1", "0-3:0", "1,,2", "-1", "1-", "0-99999999999"] {
             assert!(bad.parse::<CpuList>().is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn a_thread_does_not_inherit_its_parents_pinning() {
-        let allowed = || {
-            let set = sched_getaffinity(THIS_THREAD).unwrap();
-            (0..CpuSet::count()).filter(|&cpu| set.is_set(cpu).unwrap()).collect::<Vec<_>>()
-        };
-        let all = allowed();
-        let one: CpuList = all[0].to_string().parse().unwrap();
-        let parent = threads::spawn("pinned", &one, move || {
-            let child = threads::spawn("free", &CpuList::default(), allowed).unwrap();
-            (allowed(), child.join().unwrap())
-        });
-        assert_eq!(parent.unwrap().join().unwrap(), (vec![all[0]], all));
     }
 }

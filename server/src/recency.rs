@@ -7,15 +7,14 @@
 //! a second older and ages a quarter faster, so that cold data displaces less of what is in use.
 
 use rdb::Usage;
-use store::{Entry, Found, Key, Millis};
+use store::Millis;
 
-use super::Keyspace;
 use crate::config::{Config, MaxmemoryPolicy};
 
 const MASK: u32 = (1 << 24) - 1;
 const UNUSED: u32 = 1 << 23;
 /// A new key's counter, which lets it outlast keys that have long been idle.
-pub(super) const FIRST_COUNT: u8 = 5;
+pub const FIRST_COUNT: u8 = 5;
 
 /// Which keys a policy evicts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,7 +46,7 @@ pub struct AccessClock {
     /// The bits of a key that is created now.
     fresh: u32,
     minutes: u16,
-    pub(super) order: Order,
+    pub order: Order,
     /// Whether keys may have the top bit flipped, which outlasts the policy.
     has_flipped: bool,
     log_factor: u32,
@@ -56,7 +55,7 @@ pub struct AccessClock {
 
 impl AccessClock {
     #[inline(never)]
-    pub(super) fn set_time(&mut self, now: Millis) {
+    pub fn set_time(&mut self, now: Millis) {
         (self.seconds, self.minutes) = ((now / 1000) as u32 & MASK, (now / 60_000) as u16);
         self.fresh = match self.order {
             Order::LeastRecentlyUsed => self.seconds ^ UNUSED,
@@ -70,7 +69,7 @@ impl AccessClock {
         self
     }
 
-    pub(super) fn configure(&mut self, config: &Config, now: Millis) {
+    pub fn configure(&mut self, config: &Config, now: Millis) {
         self.order = config.maxmemory_policy.into();
         self.has_flipped |= self.order == Order::LeastRecentlyUsed;
         (self.log_factor, self.decay_minutes) = (config.lfu_log_factor, config.lfu_decay_time);
@@ -104,7 +103,7 @@ impl AccessClock {
 
     /// In quarters of a second.
     #[inline]
-    pub(super) fn weighted_age(&self, bits: u32) -> u32 {
+    pub fn weighted_age(&self, bits: u32) -> u32 {
         let idle = self.idle_seconds(bits);
         if self.seconds.wrapping_sub(bits) & UNUSED == 0 { 4 * idle } else { 5 * (idle + 1) }
     }
@@ -123,7 +122,7 @@ impl AccessClock {
 
     /// Each step up takes `lfu-log-factor` more uses than the one before, on average.
     #[inline]
-    fn count_use(&self, bits: u32, rng: &mut fastrand::Rng) -> u32 {
+    pub fn count_use(&self, bits: u32, rng: &mut fastrand::Rng) -> u32 {
         let count = self.frequency(bits);
         let odds = u64::from(count.saturating_sub(FIRST_COUNT)) * u64::from(self.log_factor);
         self.counting(count.saturating_add((rng.u64(..=odds) == 0).into()))
@@ -147,78 +146,6 @@ impl AccessClock {
             Order::LeastRecentlyUsed => Some(Usage::IdleSeconds(self.idle_seconds(bits).into())),
             Order::LeastFrequentlyUsed => Some(Usage::Frequency(self.frequency(bits))),
             _ => None,
-        }
-    }
-}
-
-impl Keyspace {
-    pub(in crate::engine) fn marks_use(&self) -> bool {
-        self.marks_use
-    }
-
-    /// Whether a use of a key is recorded in it, which CLIENT NO-TOUCH turns off.
-    #[inline]
-    pub(in crate::engine) fn set_marks_use(&mut self, marks_use: bool) {
-        self.marks_use = marks_use;
-        self.stamps_use = marks_use
-            && !matches!(
-                self.access.order,
-                Order::LeastFrequentlyUsed | Order::LeastRecentlyModified
-            );
-    }
-
-    #[inline(always)]
-    pub(super) fn mark_read(&mut self, found: Found) -> Entry<'_> {
-        if self.stamps_use {
-            let database = &mut self.databases[self.selected];
-            database.touch(found, self.access.seconds);
-            return database.entry(found);
-        }
-        self.mark_unusually(found, self.marks_use, false);
-        self.database().entry(found)
-    }
-
-    /// Returns the bits that a new value of the key gets.
-    #[inline(always)]
-    pub(super) fn mark_written(&mut self, found: Option<Found>) -> u32 {
-        let Some(found) = found else { return self.access.fresh };
-        if !self.stamps_use {
-            return self.mark_unusually(found, self.marks_use, true);
-        }
-        self.databases[self.selected].touch(found, self.access.seconds);
-        self.access.seconds
-    }
-
-    #[inline(always)]
-    pub(super) fn mark_unusually(&mut self, found: Found, is_use: bool, is_write: bool) -> u32 {
-        let bits = self.next_bits(self.database().entry(found).access(), is_use, is_write);
-        self.databases[self.selected].touch(found, bits);
-        bits
-    }
-
-    /// Apart, and without `found`, so that the usual lookup keeps that in registers.
-    #[cold]
-    #[inline(never)]
-    fn next_bits(&mut self, bits: u32, is_use: bool, is_write: bool) -> u32 {
-        match self.access.order {
-            Order::LeastRecentlyModified if is_write => {
-                self.bits_before_write = bits;
-                self.access.seconds
-            }
-            Order::LeastFrequentlyUsed if is_use => self.access.count_use(bits, &mut self.rng),
-            Order::LeastRecentlyModified => bits,
-            _ if is_use => self.access.seconds,
-            _ => bits,
-        }
-    }
-
-    /// Under LRM, a write that turned out to change nothing does not count.
-    #[inline]
-    pub(super) fn unmark_written(&mut self, key: Key<'_>) {
-        if self.access.order == Order::LeastRecentlyModified
-            && let Some(found) = self.database().find(key)
-        {
-            self.databases[self.selected].touch(found, self.bits_before_write);
         }
     }
 }

@@ -1,7 +1,6 @@
 //! An RDB file is refused, or gives keys that can be written and read again.
 
 use rdb::{Item, LoadOptions, NEWEST_VERSION, WriteOptions, Writer};
-use ringkv_server::commands::value_forms;
 use ringkv_server::config::Config;
 use store::{Entry, Parcel};
 
@@ -10,7 +9,7 @@ use crate::{Target, files};
 pub const TARGET: Target = Target { check, seeds };
 
 thread_local! {
-    static FORMS: rdb::Forms = value_forms(&Config::default());
+    static FORMS: rdb::Forms = Config::default().forms();
 }
 
 fn check(file: &[u8]) {

@@ -7,7 +7,7 @@ use cluster::{Slot as HashSlot, SlotSet};
 use super::cluster::slot_at;
 use super::introspection::help;
 use crate::command::prelude::*;
-use crate::observe::hotkeys::{Moment, Ranking, Survey};
+use crate::engine::diagnosis::hotkeys::{Moment, Ranking, Survey};
 
 pub fn family() -> Family {
     let operator = |name, arity, handler| {

@@ -2,7 +2,7 @@
 
 use super::introspection::help;
 use crate::command::prelude::*;
-use crate::observe::Distribution;
+use crate::engine::diagnosis::Distribution;
 
 const SPECIAL: &[&str] =
     &["nondeterministic_output", "request_policy:all_nodes", "response_policy:special"];

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Client, Clock, Engine, Host, Ticks, client_limit};
-use crate::observe::Samples;
-use crate::observe::latency::Event;
+use super::memory::client_limit;
+use super::{Client, Clock, Engine, Host, Ticks};
+use crate::engine::diagnosis::Samples;
+use crate::engine::diagnosis::latency::Event;
 
 /// The interval of expiry sweeps and of sampling.
 const BEAT: Duration = Duration::from_millis(100);

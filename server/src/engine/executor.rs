@@ -2,9 +2,9 @@
 
 use resp::{Mark, Reply};
 
-use super::defrag::Defrag;
 use super::diagnosis::{NEVER, Notable};
-use super::eviction::Eviction;
+use super::memory::defrag::Defrag;
+use super::memory::eviction::Eviction;
 use super::{Clock, Keyspace, Rewrite, Stats, Ticks};
 use crate::command::{Args, Command, Context, Error, Leeway, Outcome, Registry, Wait};
 use crate::config::Config;

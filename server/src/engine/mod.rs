@@ -4,80 +4,67 @@
 
 mod access;
 mod admission;
-mod appending;
 mod background;
 mod busy;
 mod checks;
-mod client_limit;
 mod clients;
 mod clock;
 mod cluster;
-mod conditions;
-mod defrag;
 mod description;
-mod diagnosis;
+pub mod diagnosis;
 mod dispatch;
+mod durability;
 mod effects;
-mod errands;
-mod eviction;
 mod executor;
-mod holding;
 mod keyspace;
-mod loading;
-mod locks;
+mod memory;
 mod monitor;
 mod notifications;
-mod pause;
 mod pubsub;
-mod replay;
 mod replication;
 mod runs;
-mod saving;
-mod schedule;
-mod shutdown;
 mod stats;
 mod tracking;
 mod transaction;
-mod waits;
-mod workers;
+mod waiting;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 pub use self::cluster::{ClusterNode, Misdirected, slot_of, slot_of_name};
 pub use access::explain as explain_denial;
-pub use appending::AofState;
-use appending::Appending;
 use background::Background;
 use busy::Busy;
-use client_limit::ClientLimit;
 pub use clients::{Client, Clients, Modes};
 pub use clock::{Clock, Ticks};
-use conditions::Conditions;
 use diagnosis::Diagnosis;
 pub use diagnosis::Health;
 pub use dispatch::Origin;
+pub use durability::appending::AofState;
+use durability::appending::Appending;
+use durability::holding::Holding;
+use durability::loading::{LoadCounts, Loading};
+use durability::saving::Saving;
+pub use durability::saving::{Purposes, Tally};
+use durability::shutdown::Draining;
+pub use durability::shutdown::Shutdown;
 pub use effects::{Effects, Rewrite, Targets};
-use errands::Errands;
 pub use executor::Executor;
-use holding::Holding;
 pub use keyspace::{Change, Class, Filter, Keyspace, Listing, Subkeys};
-use loading::{LoadCounts, Loading};
-use pause::Pause;
+use memory::client_limit::ClientLimit;
 pub use pubsub::{PubSub, Topic};
 use replication::Replication;
 pub use replication::{Following, LinkState, Stage};
 use resp::Reply;
 use ring::Backend;
-use saving::Saving;
-pub use saving::{Purposes, Tally};
-use shutdown::Draining;
-pub use shutdown::Shutdown;
 pub use stats::{BatchCounts, CommandStats, SlowCalls, Stats};
 use store::Garbage;
 pub use tracking::{Scope, Tracking, TrackingMode};
 use transaction::Transaction;
-use waits::Waits;
+use waiting::conditions::Conditions;
+use waiting::errands::Errands;
+use waiting::pause::Pause;
+use waiting::waits::Waits;
 
 use crate::acl::Acl;
 use crate::command::Registry;
@@ -249,7 +236,8 @@ impl Engine {
         self.run_backlogs(host);
     }
 
-    /// Tells the keyspace who takes its effects, and whether its keys may expire.
+    /// After a change of role, pause or logging: tells the keyspace who takes its effects and whether
+    /// its keys may expire, and gives the process its role's log mark and OOM score.
     fn update_modes(&mut self) {
         let (keyspace, is_loading) = (&mut self.executor.keyspace, self.loading.is_some());
         let logs = self.appending.state != AofState::Off && !is_loading;

@@ -7,7 +7,7 @@ use ahash::HashMap;
 use resp::Reply;
 use store::glob;
 
-use super::client_limit::cost_of_name;
+use super::memory::client_limit::cost_of_name;
 use super::{Clients, Modes};
 use crate::mail::{ClientKey, RETAINED_BYTES};
 

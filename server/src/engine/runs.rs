@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::checks::check_form;
 use super::clients::RestOfRun;
-use super::errands::locks_for;
-use super::eviction::Room;
+use super::memory::eviction::Room;
+use super::waiting::errands::locks_for;
 use super::{Engine, Host, Origin, Ticks};
 use crate::command::{Args, Command, Flags, Handler, Leeway, Wait};
 use crate::mail::{Action, ClientKey, HIGH_WATER_MARK, Work};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Ticks;
 use crate::command::{Command, Error, Registry};
-use crate::observe::Histogram;
+use crate::engine::diagnosis::Histogram;
 
 /// Scripts can invent error codes, so only this many are told apart.
 const ERROR_CODES: usize = 128;

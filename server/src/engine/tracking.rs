@@ -199,7 +199,7 @@ impl Engine {
         let client = &mut self.clients[key];
         mode.prefixes.extend(client.tracking.take().into_iter().flat_map(|old| old.prefixes));
         for prefix in &mode.prefixes {
-            mode.prefix_bytes += super::client_limit::cost_of_name(prefix);
+            mode.prefix_bytes += super::memory::client_limit::cost_of_name(prefix);
             self.tracking.broadcasts.entry(prefix.clone()).or_default().followers.insert(key);
         }
         client.tracking = Some(Box::new(mode));

@@ -6,8 +6,8 @@ use ahash::HashMap;
 use resp::Reply;
 use store::Key;
 
-use super::client_limit::cost_of_name;
 use super::keyspace::Version;
+use super::memory::client_limit::cost_of_name;
 use super::{Engine, Host, Modes, Origin};
 use crate::command::{Args, Error, Flags, Handler, Leeway, Outcome};
 use crate::mail::{ClientKey, Work};

@@ -1,8 +1,8 @@
 //! INFO's sections with a line for each command or error.
 
-use super::Distribution;
 use super::info::Report;
 use crate::engine::SlowCalls;
+use crate::engine::diagnosis::Distribution;
 
 pub(super) fn calls(Report { engine, text, .. }: &mut Report<'_>) {
     for command in engine.registry.all() {

@@ -3,9 +3,9 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use super::Sample;
 use crate::config::REDIS_VERSION;
 use crate::counter::Total;
+use crate::engine::diagnosis::Sample;
 use crate::engine::{Client, Engine, Host, Modes, Topic};
 use crate::net::Traffic;
 use crate::process;

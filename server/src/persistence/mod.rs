@@ -1,6 +1,6 @@
 //! Dumps and the AOF: their files, and the threads that write and read them.
 //!
-//! The engine decides when; see `engine/saving.rs`, `appending.rs` and `loading.rs`.
+//! The engine decides when; see `engine/durability`.
 
 pub mod aof;
 mod as_commands;

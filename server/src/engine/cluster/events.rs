@@ -7,7 +7,7 @@ use store::Key;
 
 use super::{Misdirected, slot_of};
 use crate::config::Primary;
-use crate::engine::pause::Hold;
+use crate::engine::waiting::pause::Hold;
 use crate::engine::{Change, Engine, Modes, Topic};
 
 /// Keys of an abandoned slot that are removed in one step.

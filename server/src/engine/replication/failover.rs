@@ -8,7 +8,7 @@ use super::Replica;
 use crate::command::{Error, Outcome};
 use crate::config::Primary;
 use crate::engine::Engine;
-use crate::engine::pause::Hold;
+use crate::engine::waiting::pause::Hold;
 
 pub struct Failover {
     target: Option<Primary>,

@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::{LinkState, Replica, Stage};
 use crate::command::{Error, Outcome};
-use crate::engine::saving::Job;
+use crate::engine::durability::saving::Job;
 use crate::engine::{Engine, Host, Modes, Purposes};
 use crate::mail::{Action, ClientKey};
 use crate::persistence::{Contents, Id, Position};

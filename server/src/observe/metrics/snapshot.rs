@@ -8,9 +8,10 @@ use std::time::Duration;
 use super::exposition::{Exposition, Kind, Labels};
 use super::names::{self, COUNTERS, ERROR_CODES, GAUGES};
 use crate::config::Config;
+use crate::engine::diagnosis::Distribution;
+use crate::engine::diagnosis::latency::Spike;
 use crate::engine::{Engine, Health, Host};
-use crate::observe::latency::Spike;
-use crate::observe::{Distribution, info};
+use crate::observe::info;
 
 /// From 1 µs to about 8 s.
 const HISTOGRAM_BUCKETS: usize = 24;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use resp::Mark;
 
 use super::saving::Purposes;
-use super::{Engine, Host, Targets, Ticks};
+use crate::engine::{Engine, Host, Targets, Ticks};
 use crate::mail::RETAINED_BYTES;
 use crate::persistence::Round;
 use crate::persistence::aof::{Log, LogThreads, Progress, RoundBytes};
@@ -37,7 +37,7 @@ struct Gathering {
 pub struct Appending {
     pub state: AofState,
     /// Started when first needed.
-    pub(super) threads: Option<LogThreads>,
+    pub(in crate::engine) threads: Option<LogThreads>,
     submitted: Round,
     submitted_at: Ticks,
     gathering: Option<Gathering>,
@@ -55,20 +55,20 @@ impl Appending {
     }
 
     #[inline]
-    pub(super) fn note_arrival(&mut self, runs: usize) {
+    pub(in crate::engine) fn note_arrival(&mut self, runs: usize) {
         self.gathering.iter_mut().for_each(|it| it.runs = it.runs.saturating_sub(runs));
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Ticks> {
+    pub(in crate::engine) fn next_deadline(&self) -> Option<Ticks> {
         self.gathering.as_ref().map(|gathering| gathering.until)
     }
 
-    pub(super) fn is_broken(&self) -> bool {
+    pub(in crate::engine) fn is_broken(&self) -> bool {
         self.progress().is_some_and(|progress| progress.is_broken.load(Acquire))
     }
 
     /// Whether the files on disk hold every write that has been acknowledged.
-    pub(super) fn is_whole(&self) -> bool {
+    pub(in crate::engine) fn is_whole(&self) -> bool {
         self.state == AofState::On && !self.is_broken()
     }
 
@@ -80,14 +80,14 @@ impl Appending {
 
 impl Engine {
     /// Returns the log, for the loader to open.
-    pub(super) fn start_log(&mut self, host: &dyn Host) -> io::Result<Arc<Log>> {
+    pub(in crate::engine) fn start_log(&mut self, host: &dyn Host) -> io::Result<Arc<Log>> {
         let log = self.log_threads(host)?.log.clone();
         self.appending.state = AofState::On;
         self.update_sync_policy();
         Ok(log)
     }
 
-    pub(super) fn log_threads(&mut self, host: &dyn Host) -> io::Result<&LogThreads> {
+    pub(in crate::engine) fn log_threads(&mut self, host: &dyn Host) -> io::Result<&LogThreads> {
         let threads = match self.appending.threads.take() {
             Some(threads) => threads,
             None => LogThreads::start(&self.executor.config.bio_cpulist, &host.shared().waker)?,
@@ -128,7 +128,7 @@ impl Engine {
         self.conditions.recheck();
     }
 
-    pub(super) fn update_sync_policy(&self) {
+    pub(in crate::engine) fn update_sync_policy(&self) {
         let config = &self.executor.config;
         let syncs = !(config.no_appendfsync_on_rewrite && self.saving.running().is_some());
         if let Some(threads) = &self.appending.threads {
@@ -139,7 +139,7 @@ impl Engine {
 
     /// Releases what the log has passed, and gives it the next round once it is idle.
     #[inline]
-    pub(super) fn pump_log(&mut self) {
+    pub(in crate::engine) fn pump_log(&mut self) {
         let Some(progress) = self.appending.progress() else { return };
         let (logged, synced) = (progress.logged.load(Acquire), progress.synced.load(Acquire));
         if progress.is_failing.load(Relaxed) != self.appending.failure.is_some() {
@@ -167,7 +167,7 @@ impl Engine {
     }
 
     /// Closes the open round, if anything has happened in it.
-    pub(super) fn submit_round(&mut self) {
+    pub(in crate::engine) fn submit_round(&mut self) {
         let (keyspace, aof) = (&mut self.executor.keyspace, &mut self.appending);
         let Some(threads) = &aof.threads else { return };
         // A long script may be half done. Its writes stay behind, and hold every reader.
@@ -202,7 +202,7 @@ impl Engine {
     }
 
     /// Waits until the finished steps are written and synced, or that has failed.
-    pub(super) fn flush_log(&mut self) -> bool {
+    pub(in crate::engine) fn flush_log(&mut self) -> bool {
         self.submit_round();
         let Some(threads) = &self.appending.threads else { return true };
         let flushed = threads.run(|log| {
@@ -216,7 +216,7 @@ impl Engine {
     }
 
     /// Once this round is logged, every write so far is.
-    pub(super) fn last_round_with_writes(&self) -> Round {
+    pub(in crate::engine) fn last_round_with_writes(&self) -> Round {
         self.appending.submitted + u64::from(self.executor.keyspace.unlogged.has_open_writes())
     }
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use resp::Mark;
 
-use super::{Client, Engine};
+use crate::engine::{Client, Engine};
 use crate::mail::{Action, Class, ClientKey, Delivery, Outbox, RETAINED_BYTES};
 use crate::persistence::Round;
 
@@ -23,7 +23,7 @@ struct Held {
 }
 
 #[derive(Default)]
-pub(super) struct Holding {
+pub(in crate::engine) struct Holding {
     /// The client for which the keyspace is being read and written.
     acting: Option<ClientKey>,
     pub logged: Round,
@@ -73,7 +73,7 @@ impl Engine {
     /// Charges what has been revealed so far to the client that was acting, which it returns, and
     /// goes on for another.
     #[inline]
-    pub(super) fn act_for(&mut self, client: Option<ClientKey>) -> Option<ClientKey> {
+    pub(in crate::engine) fn act_for(&mut self, client: Option<ClientKey>) -> Option<ClientKey> {
         let previous = std::mem::replace(&mut self.holding.acting, client);
         self.charge_stream(previous);
         let unlogged = &mut self.executor.keyspace.unlogged;
@@ -148,7 +148,7 @@ impl Engine {
     }
 
     /// Lets go of what waited for rounds up to this one. Returns how many runs that ends.
-    pub(super) fn release_through(&mut self, logged: Round) -> usize {
+    pub(in crate::engine) fn release_through(&mut self, logged: Round) -> usize {
         // What is not sorted yet must come after what was held before it.
         self.settle_acting_client();
         self.sort_deliveries();

@@ -7,15 +7,15 @@ use ahash::HashMap;
 use resp::{Progress, Reply};
 use store::Key;
 
-use super::diagnosis::Notable;
-use super::keyspace::Ticket;
-use super::{Engine, Modes, Origin, Ticks};
 use crate::command::{
     Args, Block, Condition, Error, Flags, Handler, Job, KeptRequest, Leeway, Wait,
 };
+use crate::engine::diagnosis::Notable;
+use crate::engine::keyspace::Ticket;
+use crate::engine::{Engine, Modes, Origin, Ticks};
 use crate::mail::{Action, ClientKey};
 
-pub(super) struct Blocked {
+pub(in crate::engine) struct Blocked {
     block: Block,
     /// The one request to run again.
     request: KeptRequest,
@@ -39,7 +39,7 @@ struct Sliced {
 }
 
 #[derive(Default)]
-pub(super) struct Waits {
+pub(in crate::engine) struct Waits {
     blocked: HashMap<ClientKey, Blocked>,
     deadlines: BTreeSet<(Ticks, ClientKey)>,
     alarms: BTreeSet<(Ticks, ClientKey)>,
@@ -73,7 +73,12 @@ impl Engine {
     }
 
     /// Returns false if the client cannot wait, and is to be closed.
-    pub(super) fn begin_wait(&mut self, key: ClientKey, args: Args<'_>, wait: Wait) -> bool {
+    pub(in crate::engine) fn begin_wait(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        wait: Wait,
+    ) -> bool {
         let client = &mut self.clients[key];
         match wait {
             Wait::Job(job) => {
@@ -116,7 +121,7 @@ impl Engine {
     }
 
     /// Ends a client's block, if it has one, without a reply.
-    pub(super) fn unblock(&mut self, key: ClientKey) -> Option<Blocked> {
+    pub(in crate::engine) fn unblock(&mut self, key: ClientKey) -> Option<Blocked> {
         let blocked = self.waits.blocked.remove(&key)?;
         let database = self.clients[key].database as usize;
         for name in blocked.keys() {
@@ -142,7 +147,7 @@ impl Engine {
     }
 
     /// Offers each key that changed to its waiters, oldest first.
-    pub(super) fn serve_ready_keys(&mut self) {
+    pub(in crate::engine) fn serve_ready_keys(&mut self) {
         while let Some((database, name)) = self.executor.keyspace.waiters.take_ready() {
             let mut after = None;
             while let Some((ticket, key)) =
@@ -205,7 +210,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn time_out_blocked_clients(&mut self) {
+    pub(in crate::engine) fn time_out_blocked_clients(&mut self) {
         let now = self.executor.clock.ticks();
         while let Some(&(alarm, key)) = self.waits.alarms.first()
             && alarm <= now
@@ -250,7 +255,9 @@ impl Engine {
     }
 
     /// Each client that waits for keys, with the first of them and whether its command writes.
-    pub(super) fn blocked_on_keys(&self) -> impl Iterator<Item = (ClientKey, Key<'_>, bool)> {
+    pub(in crate::engine) fn blocked_on_keys(
+        &self,
+    ) -> impl Iterator<Item = (ClientKey, Key<'_>, bool)> {
         self.waits.blocked.iter().filter_map(|(&client, blocked)| {
             let writes = blocked.request.args().command().flags.contains(Flags::WRITE);
             Some((client, Key::new(blocked.keys().next()?), writes))
@@ -258,7 +265,7 @@ impl Engine {
     }
 
     /// Answers every blocked client with `error`, and closes it.
-    pub(super) fn dismiss_blocked_clients(&mut self, error: &Error) {
+    pub(in crate::engine) fn dismiss_blocked_clients(&mut self, error: &Error) {
         let blocked: Vec<_> =
             self.waits.blocked.keys().copied().chain(self.conditions.blocked()).collect();
         for key in blocked {
@@ -268,7 +275,7 @@ impl Engine {
     }
 
     /// Gives the next job one step. Returns false if there is none.
-    pub(super) fn step_job(&mut self) -> bool {
+    pub(in crate::engine) fn step_job(&mut self) -> bool {
         let Some((key, mut sliced)) = self.waits.jobs.pop_front() else { return false };
         self.clients.post(key, &mut self.outboxes);
         let client = &self.clients[key];
@@ -294,7 +301,7 @@ impl Engine {
         true
     }
 
-    pub(super) fn abandon_job(&mut self, key: ClientKey) {
+    pub(in crate::engine) fn abandon_job(&mut self, key: ClientKey) {
         let position = self.waits.jobs.iter().position(|&(client, _)| client == key);
         if let Some((_, mut sliced)) = position.and_then(|at| self.waits.jobs.remove(at)) {
             sliced.job.abandon(&mut self.executor.keyspace);
@@ -321,7 +328,7 @@ impl Engine {
     }
 
     /// Sends the reply that was waited for. Requests behind it run once there is room for more.
-    pub(super) fn end_wait(&mut self, key: ClientKey) {
+    pub(in crate::engine) fn end_wait(&mut self, key: ClientKey) {
         self.end_command_in_mode(key, Flags::empty());
         let is_last = self.clients[key].backlog.as_ref().is_some_and(|backlog| backlog.is_done());
         if is_last {

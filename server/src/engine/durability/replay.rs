@@ -2,8 +2,8 @@
 //!
 //! No limit, rule or deadline stands in their way, and nobody gets their replies.
 
-use super::{Engine, Host, Modes, Origin};
 use crate::command::{Args, Handler};
+use crate::engine::{Engine, Host, Modes, Origin};
 use crate::mail::{ClientKey, Peer, RETAINED_BYTES, Work};
 
 /// The limit on strings may have been higher where the commands first ran.
@@ -11,7 +11,7 @@ const LONGEST_STRING: u64 = 8 << 30;
 
 impl Engine {
     /// A client with no socket, to replay as.
-    pub(super) fn add_replayer(&mut self, peer: Peer) -> ClientKey {
+    pub(in crate::engine) fn add_replayer(&mut self, peer: Peer) -> ClientKey {
         let key = self.clients.add(peer, -1, self.executor.clock.ticks());
         (self.clients[key].modes, self.clients[key].authenticated) = (Modes::REPLAYING, true);
         key
@@ -19,7 +19,7 @@ impl Engine {
 
     /// `work` holds whole steps. `on_error` is given each command that fails, with its error, and
     /// returns whether to go on.
-    pub(super) fn replay(
+    pub(in crate::engine) fn replay(
         &mut self,
         key: ClientKey,
         work: &Work,

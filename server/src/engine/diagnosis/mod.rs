@@ -3,16 +3,27 @@
 //! They share one comparison per command: the executor sets a command aside as [`Notable`] if it
 //! took long enough to interest any of them.
 
+mod buffers;
+mod histogram;
+pub mod hotkeys;
+pub mod latency;
+mod load;
+mod samples;
+pub mod slowlog;
+
+pub use buffers::BufferPeaks;
+pub use histogram::{Distribution, Histogram};
+use load::ThreadLoad;
+pub use samples::{Sample, Samples};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Engine, Host, Modes, Origin, Stats, Ticks};
 use crate::command::{Args, Flags};
 use crate::mail::{ClientKey, Peer};
-use crate::observe::hotkeys::{Moment, Survey};
-use crate::observe::latency::{Event, Latency, Spike};
-use crate::observe::slowlog::{self, SlowEntry, Slowlog};
-use crate::observe::{BufferPeaks, Sample, ThreadLoad};
+use hotkeys::{Moment, Survey};
+use latency::{Event, Latency, Spike};
+use slowlog::{SlowEntry, Slowlog};
 
 /// Higher than any duration, and still safe to add to a reading.
 pub(super) const NEVER: Ticks = Ticks::MAX / 2;

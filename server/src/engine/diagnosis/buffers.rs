@@ -30,7 +30,7 @@ impl BufferPeaks {
     }
 
     /// Input and output, the present included.
-    pub(super) fn recent(&self, clients: &Clients) -> [u64; 2] {
+    pub fn recent(&self, clients: &Clients) -> [u64; 2] {
         let earlier = self.slots.iter().map(|&(_, peaks)| peaks);
         clients.onward_from(0).map(waiting).chain(earlier).fold([0; 2], larger)
     }

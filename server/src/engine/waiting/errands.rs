@@ -9,13 +9,13 @@ use std::time::Duration;
 use resp::Reply;
 use store::Key;
 
-use super::keyspace::Version;
 use super::locks::Locks;
 use super::workers::{Worker, Workers};
-use super::{Engine, Host, Modes, Origin};
 use crate::command::{Args, Context, Errand, Error, Finish, Flags, KeptRequest, KeyFlags, Leeway};
+use crate::engine::diagnosis::latency::Event;
+use crate::engine::keyspace::Version;
+use crate::engine::{Engine, Host, Modes, Origin};
 use crate::mail::{Action, ClientKey};
-use crate::observe::latency::Event;
 use crate::persistence::Round;
 use crate::process::threads;
 
@@ -66,7 +66,7 @@ impl Underway {
 }
 
 #[derive(Default)]
-pub(super) struct Errands {
+pub(in crate::engine) struct Errands {
     underway: Vec<Underway>,
     workers: Workers,
     pub locks: Locks,
@@ -79,7 +79,7 @@ impl Errands {
 }
 
 /// The locks that could stand in the way of a request.
-pub(super) fn locks_for(args: Args<'_>) -> impl Iterator<Item = u64> {
+pub(in crate::engine) fn locks_for(args: Args<'_>) -> impl Iterator<Item = u64> {
     let command = args.command();
     let is_of_all = command.key_specs.is_empty() && command.flags.contains(Flags::WRITE);
     let keys = command.find_keys(*args).unwrap_or_default().into_iter();
@@ -87,7 +87,12 @@ pub(super) fn locks_for(args: Args<'_>) -> impl Iterator<Item = u64> {
 }
 
 impl Engine {
-    pub(super) fn begin_errand(&mut self, key: ClientKey, args: Args<'_>, errand: Errand) {
+    pub(in crate::engine) fn begin_errand(
+        &mut self,
+        key: ClientKey,
+        args: Args<'_>,
+        errand: Errand,
+    ) {
         let (client, keyspace) = (&self.clients[key], &mut self.executor.keyspace);
         let (database, is_remote) = (client.database as usize, errand.is_remote);
         let mut keys = args.command().find_keys(*args).unwrap_or_default();
@@ -115,7 +120,7 @@ impl Engine {
         self.errands.underway.push(underway);
     }
 
-    pub(super) fn forget_errands_of(&mut self, key: ClientKey) {
+    pub(in crate::engine) fn forget_errands_of(&mut self, key: ClientKey) {
         self.errands.locks.leave(key, &mut self.runnable);
         for underway in &mut self.errands.underway {
             underway.client.take_if(|client| *client == key);
@@ -123,7 +128,7 @@ impl Engine {
     }
 
     /// Starts the errands that can start, and finishes those that are done.
-    pub(super) fn tend_errands(&mut self, host: &dyn Host) {
+    pub(in crate::engine) fn tend_errands(&mut self, host: &dyn Host) {
         let mut index = 0;
         while let Some(underway) = self.errands.underway.get_mut(index) {
             let (must_wait, is_unwanted) =

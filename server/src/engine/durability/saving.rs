@@ -8,8 +8,8 @@ use bitflags::bitflags;
 use tracing::{info, warn};
 
 use super::appending::AofState;
-use super::{Clock, Engine, Host, Targets};
 use crate::config::{CpuList, REDIS_VERSION};
+use crate::engine::{Clock, Engine, Host, Targets};
 use crate::mail::ClientKey;
 use crate::persistence::aof::{Log, Rewrite};
 use crate::persistence::disk::File;
@@ -64,11 +64,11 @@ pub struct Saving {
     pub saved_at: Duration,
     pub saved_changes: u64,
     /// Writers that wait for the snapshot thread or the log; `None` while both keep up.
-    pub(super) parked: Option<Vec<ClientKey>>,
+    pub(in crate::engine) parked: Option<Vec<ClientKey>>,
 }
 
 impl Saving {
-    pub(super) fn new(clock: &Clock) -> Self {
+    pub(in crate::engine) fn new(clock: &Clock) -> Self {
         Self { saved_at: clock.since_epoch(), ..Self::default() }
     }
 
@@ -94,7 +94,7 @@ impl Saving {
     }
 }
 
-pub(super) type Job = Box<dyn FnOnce(Contents) -> io::Result<()> + Send>;
+pub(in crate::engine) type Job = Box<dyn FnOnce(Contents) -> io::Result<()> + Send>;
 
 impl Engine {
     /// Makes the cut for the first snapshot that is wanted, if none runs. Call it between steps.
@@ -129,7 +129,9 @@ impl Engine {
     }
 
     /// What writes the dump, and gives back the file.
-    pub(super) fn saver(&mut self) -> impl FnOnce(Contents) -> io::Result<Arc<dyn File>> + use<> {
+    pub(in crate::engine) fn saver(
+        &mut self,
+    ) -> impl FnOnce(Contents) -> io::Result<Arc<dyn File>> + use<> {
         self.submit_round();
         let config = &self.executor.config;
         let (dump, is_paced) = (self.storage.dump(config), config.rdb_save_incremental_fsync);
@@ -213,14 +215,14 @@ impl Engine {
     }
 
     /// Whether a step of the walk could be taken now.
-    pub(super) fn can_walk(&self) -> bool {
+    pub(in crate::engine) fn can_walk(&self) -> bool {
         let is_wanted = self.saving.running().is_some();
         self.executor.keyspace.is_capturing()
             && (!is_wanted || self.saving.queued_bytes() < Snapshot::WALK_LIMIT)
     }
 
     /// Takes one step of the walk. Returns false if it cannot.
-    pub(super) fn step_walk(&mut self) -> bool {
+    pub(in crate::engine) fn step_walk(&mut self) -> bool {
         if !self.can_walk() {
             return false;
         }
@@ -234,7 +236,7 @@ impl Engine {
     }
 
     /// Passes on what the walk and the writers have copied, and has writers wait if too much does.
-    pub(super) fn send_copies(&mut self) {
+    pub(in crate::engine) fn send_copies(&mut self) {
         let mut is_behind = self.aof_backlog() > LOG_LIMIT && self.appending.failure.is_none();
         let (keyspace, saving) = (&mut self.executor.keyspace, &mut self.saving);
         let limit = WRITER_LIMIT.max(keyspace.footprint() / WRITER_SHARE);
@@ -250,7 +252,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn cancel_snapshot(&mut self, purposes: Purposes) {
+    pub(in crate::engine) fn cancel_snapshot(&mut self, purposes: Purposes) {
         if let Some(running) =
             self.saving.running.as_mut().filter(|it| purposes.contains(it.purpose))
         {
@@ -261,7 +263,7 @@ impl Engine {
     }
 
     /// Notes the end of a snapshot, and starts the next.
-    pub(super) fn tend_snapshot(&mut self, host: &dyn Host) {
+    pub(in crate::engine) fn tend_snapshot(&mut self, host: &dyn Host) {
         if let Some(outcome) = self.saving.running.as_ref().and_then(|it| it.snapshot.outcome()) {
             let running = self.saving.running.take().expect("it has an outcome");
             self.executor.keyspace.abandon_capture();

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Engine, Ticks};
 use crate::command::{Command, Condition, Error};
+use crate::engine::{Engine, Ticks};
 use crate::mail::{ClientKey, RETAINED_BYTES};
 
 struct Waiting {
@@ -13,7 +13,7 @@ struct Waiting {
 }
 
 #[derive(Default)]
-pub(super) struct Conditions {
+pub(in crate::engine) struct Conditions {
     waiting: BTreeMap<ClientKey, Waiting>,
     /// No deadline is earlier.
     next_deadline: Option<Ticks>,
@@ -44,7 +44,7 @@ impl Conditions {
 }
 
 impl Engine {
-    pub(super) fn await_condition(
+    pub(in crate::engine) fn await_condition(
         &mut self,
         key: ClientKey,
         command: &'static Command,
@@ -56,7 +56,7 @@ impl Engine {
         conditions.waiting.insert(key, Waiting { condition, command, deadline });
     }
 
-    pub(super) fn check_conditions(&mut self) {
+    pub(in crate::engine) fn check_conditions(&mut self) {
         let now = self.executor.clock.ticks();
         if self.conditions.next_deadline().is_none_or(|deadline| deadline > now) {
             return;
@@ -72,7 +72,12 @@ impl Engine {
     }
 
     /// Ends the wait if its condition holds, if it `is_over`, or with an `error`.
-    pub(super) fn check_condition(&mut self, key: ClientKey, is_over: bool, error: Option<Error>) {
+    pub(in crate::engine) fn check_condition(
+        &mut self,
+        key: ClientKey,
+        is_over: bool,
+        error: Option<Error>,
+    ) {
         let Some(mut waiting) = self.conditions.waiting.remove(&key) else { return };
         let (outer, mut reply) =
             (self.act_for(Some(key)), self.spare_reply.take().unwrap_or_default());

@@ -23,7 +23,7 @@ struct Place {
 
 /// Keys go by their hashes. Methods add the clients that should try again to `woken`.
 #[derive(Default)]
-pub(super) struct Locks {
+pub(in crate::engine) struct Locks {
     locks: HashMap<u64, Lock>,
     places: HashMap<ClientKey, Place>,
 }

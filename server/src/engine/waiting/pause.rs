@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use bitflags::bitflags;
 
-use super::checks::check_form;
-use super::{Engine, Modes, Ticks};
 use crate::command::{Args, Flags};
+use crate::engine::checks::check_form;
+use crate::engine::{Engine, Modes, Ticks};
 use crate::mail::{Action, ClientKey};
 
 bitflags! {
@@ -21,7 +21,7 @@ bitflags! {
 }
 
 #[derive(Default)]
-pub(super) struct Pause {
+pub(in crate::engine) struct Pause {
     /// The end of what clients have asked for.
     pub until: Option<Ticks>,
     holds: Hold,
@@ -45,7 +45,7 @@ impl Engine {
         self.review_pause();
     }
 
-    pub(super) fn hold_writes(&mut self, reason: Hold, holds: bool) {
+    pub(in crate::engine) fn hold_writes(&mut self, reason: Hold, holds: bool) {
         self.pause.get_or_insert_default().holds.set(reason, holds);
         self.review_pause();
     }
@@ -69,7 +69,7 @@ impl Engine {
     /// Puts the client in line if the pause applies to this request. Errors are not held back,
     /// and a client whose input has ended is closed, as at any other wait.
     #[cold]
-    pub(super) fn hold_for_pause(&mut self, key: ClientKey, args: Args<'_>) -> bool {
+    pub(in crate::engine) fn hold_for_pause(&mut self, key: ClientKey, args: Args<'_>) -> bool {
         let holds = check_form(args).is_ok()
             && self.is_authenticated(key)
             && !self.clients[key].modes.contains(Modes::REPLICA)

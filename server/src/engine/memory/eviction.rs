@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
-use super::{Engine, Executor, Ticks};
 use crate::command::{Args, Flags};
+use crate::engine::{Engine, Executor, Ticks};
 use crate::mail::ClientKey;
 
 /// Each time this much has been evicted, the holes that it left are dealt with.
@@ -15,7 +15,7 @@ const COMPACTION_INTERVAL: usize = 32 << 10;
 const BACKGROUND_STEP: Duration = Duration::from_micros(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Room {
+pub(in crate::engine) enum Room {
     Enough,
     /// Other clients must have a turn first.
     Pending,
@@ -27,7 +27,7 @@ pub struct Eviction {
     /// How long a command may spend evicting.
     patience: Ticks,
     tolerated: usize,
-    pub(super) evicted_bytes: usize,
+    pub(in crate::engine) evicted_bytes: usize,
     /// Evicted bytes whose holes have not been dealt with, weighted by how pressing that is.
     debt: usize,
     exceeded_since: Option<Ticks>,
@@ -35,7 +35,7 @@ pub struct Eviction {
 }
 
 impl Executor {
-    pub(super) fn configure_eviction(&mut self) {
+    pub(in crate::engine) fn configure_eviction(&mut self) {
         let micros = match self.config.maxmemory_eviction_tenacity {
             tenacity @ ..=10 => 50.0 * f64::from(tenacity),
             tenacity @ ..100 => 500.0 * 1.15f64.powi(tenacity as i32 - 10),
@@ -48,7 +48,7 @@ impl Executor {
 
     /// For a command with these flags that finds the keyspace's footprint above `room`.
     #[inline(never)]
-    pub(super) fn make_room(&mut self, room: usize, flags: Flags) -> Room {
+    pub(in crate::engine) fn make_room(&mut self, room: usize, flags: Flags) -> Room {
         if self.eviction.tolerated > 0 && !self.keyspace.has_evictable_keys() {
             self.eviction.tolerated = 0;
         }
@@ -117,11 +117,11 @@ impl Engine {
 
     /// Returns false if the request has to wait for more evictions.
     #[inline]
-    pub(super) fn make_room_for(&mut self, key: ClientKey, args: Args<'_>) -> bool {
+    pub(in crate::engine) fn make_room_for(&mut self, key: ClientKey, args: Args<'_>) -> bool {
         if !self.is_over_limit() {
             return true;
         }
-        let flags = match super::checks::check_form(args) {
+        let flags = match crate::engine::checks::check_form(args) {
             Ok(()) => args.command().flags | self.effective_flags(key, args),
             Err(_) => Flags::empty(),
         };
@@ -133,14 +133,14 @@ impl Engine {
 
     /// A snapshot that is behind would have to keep each evicted key.
     #[inline]
-    pub(super) fn should_evict(&self) -> bool {
+    pub(in crate::engine) fn should_evict(&self) -> bool {
         self.is_over_limit()
             && self.saving.parked.is_none()
             && self.executor.keyspace.has_evictable_keys()
     }
 
     /// Returns whether there was anything to do.
-    pub(super) fn step_eviction(&mut self) -> bool {
+    pub(in crate::engine) fn step_eviction(&mut self) -> bool {
         let should_evict = self.should_evict();
         if should_evict {
             let patience = self.executor.clock.ticks_in(BACKGROUND_STEP);
@@ -151,7 +151,7 @@ impl Engine {
     }
 
     /// Called once in each turn, after the background's slice.
-    pub(super) fn note_excess(&mut self) {
+    pub(in crate::engine) fn note_excess(&mut self) {
         let excess = self.executor.keyspace.footprint().saturating_sub(self.room_for_data());
         let (eviction, now) = (&mut self.executor.eviction, self.executor.clock.ticks());
         eviction.tolerated = eviction.tolerated.min(excess);
@@ -169,7 +169,7 @@ impl Engine {
         (clock.duration_of(eviction.exceeded_before + current), clock.duration_of(current))
     }
 
-    pub(super) fn update_may_evict(&mut self) {
+    pub(in crate::engine) fn update_may_evict(&mut self) {
         let is_left_to_primary =
             self.replication.is_replica() && self.executor.config.replica_ignore_maxmemory;
         self.executor.keyspace.may_evict =

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use store::{Database, Mover};
 
-use super::keyspace::Relocation;
-use super::{Engine, Executor, Host, Ticks};
+use crate::engine::keyspace::Relocation;
+use crate::engine::{Engine, Executor, Host, Ticks};
 use crate::process::allocator::{self, Usage};
 
 /// How often the store's waste is looked at, without and with a limit.
@@ -77,12 +77,12 @@ pub struct Defrag {
 }
 
 impl Defrag {
-    pub(super) fn reconsider(&mut self) {
+    pub(in crate::engine) fn reconsider(&mut self) {
         (self.next_look, self.next_reading, self.is_usage_stale) = (0, 0, true);
     }
 
     #[inline]
-    pub(super) fn has_work(&self) -> bool {
+    pub(in crate::engine) fn has_work(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.percent == URGENT || run.budget > 0)
     }
 
@@ -93,7 +93,7 @@ impl Defrag {
 
     /// The multiple of their usual share of the work that writers do.
     #[inline]
-    pub(super) fn effort(&self) -> usize {
+    pub(in crate::engine) fn effort(&self) -> usize {
         self.run.as_ref().map_or(1, |run| run.effort)
     }
 
@@ -110,7 +110,7 @@ impl Defrag {
 
 impl Executor {
     /// The share of the work that a writer does for what it has had evicted.
-    pub(super) fn compact_after_evicting(&mut self) {
+    pub(in crate::engine) fn compact_after_evicting(&mut self) {
         // One batch can evict several times what the limit tolerates as waste.
         if self.has_freed_much() {
             self.read_allocator();
@@ -135,7 +135,7 @@ impl Executor {
     }
 
     /// Returns whether there was anything to do.
-    pub(super) fn step_defrag(&mut self) -> bool {
+    pub(in crate::engine) fn step_defrag(&mut self) -> bool {
         if !self.defrag.has_work() {
             return false;
         }
@@ -277,7 +277,7 @@ struct Waste {
 impl Engine {
     /// Starts and paces runs, and has freed memory returned early when the limit needs that.
     #[inline]
-    pub(super) fn watch_waste(&mut self, host: &dyn Host) {
+    pub(in crate::engine) fn watch_waste(&mut self, host: &dyn Host) {
         let defrag = &mut self.executor.defrag;
         if defrag.purges_reported < defrag.purges_asked
             && defrag.has_purged(defrag.purges_reported + 1)

@@ -5,9 +5,9 @@ use std::time::Duration;
 use tracing::{info, warn};
 
 use super::appending::AofState;
-use super::pause::Hold;
 use super::saving::Purposes;
-use super::{Engine, Host};
+use crate::engine::waiting::pause::Hold;
+use crate::engine::{Engine, Host};
 
 /// The options of SHUTDOWN.
 #[derive(Clone, Copy, Default)]
@@ -28,7 +28,7 @@ impl Shutdown {
 }
 
 /// A shutdown that waits for replicas to catch up.
-pub(super) struct Draining {
+pub(in crate::engine) struct Draining {
     options: Shutdown,
     /// On the clock's uptime.
     deadline: Duration,
@@ -62,7 +62,7 @@ impl Engine {
             .count()
     }
 
-    pub(super) fn tend_shutdown(&mut self, host: &dyn Host) {
+    pub(in crate::engine) fn tend_shutdown(&mut self, host: &dyn Host) {
         if let Some(&Draining { options, deadline }) = self.draining.as_ref()
             && (self.lagging_replicas() == 0 || self.executor.clock.uptime() >= deadline)
         {
@@ -121,7 +121,7 @@ impl Engine {
     }
 
     /// Stops at once, and leaves the files alone.
-    pub(super) fn fail(&mut self, cause: std::io::Error) {
+    pub(in crate::engine) fn fail(&mut self, cause: std::io::Error) {
         (self.stopping, self.failure) = (true, Some(cause));
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tracing::info;
 
-use super::{Client, Engine, Modes, Ticks};
 use crate::config::MemoryShare;
+use crate::engine::{Client, Engine, Modes, Ticks};
 use crate::mail::Class;
 
 /// Under a lower limit, nobody could connect to raise it.
@@ -14,15 +14,15 @@ const LEAST_LIMIT: usize = 128 << 10;
 /// Counting takes this fraction of the main thread's time at most.
 const COST_DIVISOR: Ticks = 32;
 /// Other threads fill the buffers, so the main thread sleeps no longer than this.
-pub(super) const LONGEST_SLEEP: Duration = Duration::from_millis(10);
+pub(in crate::engine) const LONGEST_SLEEP: Duration = Duration::from_millis(10);
 
 /// What a client's subscription, watch or prefix takes: the name is in its list and in the server's.
-pub(super) fn cost_of_name(name: &[u8]) -> usize {
+pub(in crate::engine) fn cost_of_name(name: &[u8]) -> usize {
     2 * (name.len() + size_of::<Box<[u8]>>()) + size_of::<[usize; 4]>()
 }
 
 #[derive(Default)]
-pub(super) struct ClientLimit {
+pub(in crate::engine) struct ClientLimit {
     total: usize,
     next_count: Ticks,
 }
@@ -55,7 +55,7 @@ impl Client {
 
 impl Engine {
     #[inline]
-    pub(super) fn limit_of_clients(&self) -> Option<usize> {
+    pub(in crate::engine) fn limit_of_clients(&self) -> Option<usize> {
         let config = &self.executor.config;
         let bytes = match config.maxmemory_clients {
             MemoryShare::Bytes(bytes) => bytes,
@@ -68,7 +68,7 @@ impl Engine {
 
     /// Requests that have arrived count too, so call it before a batch is executed.
     #[inline]
-    pub(super) fn limit_clients(&mut self) {
+    pub(in crate::engine) fn limit_clients(&mut self) {
         if let Some(limit) = self.limit_of_clients().filter(|_| self.busy.is_none()) {
             self.evict_clients(limit);
         }

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Engine;
 use super::appending::AofState;
 use super::saving::{Purposes, Tally};
 use crate::command::Error;
+use crate::engine::Engine;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 /// A rewrite that only saves space is retried ever more rarely, but one that writes wait for is not.
@@ -15,7 +15,7 @@ const LAST_RETRY: Duration = Duration::from_secs(1024);
 
 impl Engine {
     /// Call this a few times a second.
-    pub(super) fn schedule_snapshots(&mut self) {
+    pub(in crate::engine) fn schedule_snapshots(&mut self) {
         if self.saving.running().is_some() || self.lacks_data() {
             return;
         }
@@ -55,7 +55,7 @@ impl Engine {
     }
 
     /// A dump from before FLUSHALL would bring the data back after a crash.
-    pub(super) fn save_after_flush(&mut self) {
+    pub(in crate::engine) fn save_after_flush(&mut self) {
         if !self.executor.config.save.is_empty() && self.loading.is_none() {
             self.saving.wanted |= Purposes::QUIET_SAVE;
         }
@@ -66,7 +66,7 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn disk_stops_writes(&self) -> bool {
+    pub(in crate::engine) fn disk_stops_writes(&self) -> bool {
         let config = &self.executor.config;
         self.appending.failure.is_some()
             || (self.saving.saves.failures_in_a_row > 0

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tracing::{info, warn};
 
-use super::{AofState, Engine, Host, Stats, Ticks};
+use crate::engine::{AofState, Engine, Host, Stats, Ticks};
 use crate::mail::{ClientKey, Peer};
 use crate::persistence::dataset::Dataset;
 use crate::persistence::loader::{Loaded, Plan};
@@ -36,7 +36,7 @@ pub struct LoadCounts {
     pub expired: usize,
 }
 
-pub(super) struct Loading {
+pub(in crate::engine) struct Loading {
     inbox: Receiver<Loaded>,
     source: Option<String>,
     replayer: ClientKey,
@@ -121,7 +121,7 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn step_loading(&mut self, host: &mut dyn Host) -> io::Result<()> {
+    pub(in crate::engine) fn step_loading(&mut self, host: &mut dyn Host) -> io::Result<()> {
         let end = self.executor.clock.ticks() + self.executor.clock.ticks_in(SLICE);
         while let Some(loading) = &mut self.loading {
             let clock = &self.executor.clock;
@@ -180,7 +180,7 @@ impl Engine {
     }
 
     /// Puts a loaded dataset in the place of all data, or changes nothing.
-    pub(super) fn install(&mut self, dataset: Dataset) -> io::Result<()> {
+    pub(in crate::engine) fn install(&mut self, dataset: Dataset) -> io::Result<()> {
         self.replace_libraries(&dataset.libraries)?;
         self.executor.keyspace.replace_all(dataset.databases);
         self.announce_changes(None);
@@ -214,7 +214,7 @@ impl Engine {
 }
 
 impl Engine {
-    pub(super) fn library_sources(&self) -> Vec<Vec<u8>> {
+    pub(in crate::engine) fn library_sources(&self) -> Vec<Vec<u8>> {
         self.scripting.libraries.sources().map(|source| source.to_vec()).collect()
     }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use ringkv_server::acl::{self, Acl};
-use ringkv_server::config::{Config, from_command_line, rewrite};
+use ringkv_server::config::{Config, Rewritten, from_command_line};
 
 use crate::{REGISTRY, SCRATCH, Target, files, lines};
 
@@ -24,7 +24,9 @@ fn check(text: &[u8]) {
     let mut acl = Acl::new(&config, *REGISTRY);
     users.into_values().for_each(|user| acl.put(user));
     fs::write(&path, "").unwrap();
-    if rewrite(&path, &config, &acl, *REGISTRY).is_ok() {
+    let mut file = Rewritten::of(&path, &config).unwrap();
+    if acl.rewrite(&mut file, &config, *REGISTRY).is_ok() {
+        fs::write(&path, file.text()).unwrap();
         let again = load().unwrap_or_else(|error| panic!("the rewritten file is refused: {error}"));
         values(&config).iter().zip(values(&again)).for_each(|(old, new)| assert_eq!(*old, new));
     }

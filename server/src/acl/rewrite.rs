@@ -7,13 +7,16 @@ use crate::command::Registry;
 use crate::config::{Config, Lines, Rewritten};
 
 impl Acl {
-    /// Touches only the lines of users that have changed.
+    /// Touches only the lines of users that have changed, and none if they are in an ACL file.
     pub fn rewrite(
         &self,
         file: &mut Rewritten,
         config: &Config,
         registry: &Registry,
     ) -> io::Result<()> {
+        if config.aclfile.is_some() {
+            return Ok(());
+        }
         let load = |user: Lines| {
             load(&Config { user, ..config.clone() }, registry).map_err(io::Error::other)
         };

@@ -10,6 +10,7 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::command::Registry;
 use crate::config::{Config, Loaded};
+use crate::persistence::Storage;
 use crate::{acl, commands};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +123,9 @@ fn files(config: &Config, appendonly_is_set: bool) -> Vec<Finding> {
     let may_create = |path: &Path| path.parent().is_some_and(may_write);
     let fix = |name| format!("create its folder for the server's user, or change `{name}`");
     let mut findings = Vec::new();
-    let keeps_data = !config.save.is_empty() || (appendonly_is_set && config.appendonly);
+    let finds_aof = || Storage::new(config).aof.holds_aof().unwrap_or(true);
+    let keeps_data =
+        !config.save.is_empty() || if appendonly_is_set { config.appendonly } else { finds_aof() };
     if keeps_data && !may_write(&config.dir) {
         let fact = format!("this user cannot save in {}", config.dir.display());
         findings.push(Finding::error(fact, "check as the server's user, or change `dir`"));

@@ -218,9 +218,7 @@ fn config_rewrite(cx: &mut Control<'_>) -> Outcome {
         return Err(Error::new("ERR The server is running without a config file"));
     };
     let rewritten = Rewritten::of(path, config).and_then(|mut file| {
-        if config.aclfile.is_none() {
-            cx.engine.acl.rewrite(&mut file, config, cx.engine.registry)?;
-        }
+        cx.engine.acl.rewrite(&mut file, config, cx.engine.registry)?;
         replace_file(path, &file.text())
     });
     if let Err(error) = rewritten {

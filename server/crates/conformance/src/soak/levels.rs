@@ -14,7 +14,8 @@ const GAUGES: [(&str, usize); 5] = [
     ("allocated KB", 2 * KB),
     ("resident KB", 4 * KB),
     ("descriptors", 0),
-    ("threads", 0),
+    // So many worker threads may start late, and stay.
+    ("threads", 4),
 ];
 
 pub struct Levels {

@@ -11,10 +11,10 @@ use rustls::pki_types::UnixTime;
 use rustls::server::{NoServerSessionStorage, UnbufferedServerConnection};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ALL_VERSIONS, ClientConfig, ServerConfig, SupportedProtocolVersion};
-use webpki::KeyUsage;
 
 use crate::cache::Cache;
-use crate::certificate::Certificate;
+use crate::certificate::{Certificate, Role};
+use crate::diagnosis::diagnose;
 use crate::files::Source;
 use crate::session::Side;
 use crate::trust::{Authorities, Verifier};
@@ -94,24 +94,30 @@ impl Context {
             Identity { cert_file: None, key_file: None, .. } => identity.clone(),
             other => parts.identity(other, "tls-client")?,
         };
+        let mut chain_warning = None;
         if verifies {
-            parts.check_signatures(&identity, "tls-cert-file", KeyUsage::server_auth())?;
-            parts.check_signatures(&outgoing, "tls-client-cert-file", KeyUsage::client_auth())?;
+            let has_own = settings.client_identity.cert_file.is_some();
+            let directive = if has_own { "tls-client-cert-file" } else { "tls-cert-file" };
+            let served =
+                diagnose(&parts.authorities, &identity.cert, "tls-cert-file", Role::Server)?;
+            let shown = diagnose(&parts.authorities, &outgoing.cert, directive, Role::Client)?;
+            chain_warning = served.or(shown.filter(|_| settings.has_peers));
         }
         let mut for_clients = parts.acceptor(&identity, settings.auth_clients);
         if let Some((size, lifetime)) = settings.session_cache {
             for_clients.session_storage = Arc::new(Cache::new(size, lifetime));
             for_clients.send_tls13_tickets = 1;
         }
-        let warning = [&identity, &outgoing].into_iter().any(|it| has_expired(it)).then(|| {
-            let fix = "renew it, and load it with CONFIG SET tls-cert-file";
-            Problem::new("this server's TLS certificate has expired", fix)
-        });
+        let expiry_warning =
+            [&identity, &outgoing].into_iter().any(|it| has_expired(it)).then(|| {
+                let fix = "renew it, and load it with CONFIG SET tls-cert-file";
+                Problem::new("this server's TLS certificate has expired", fix)
+            });
         Ok(Self {
             for_clients: for_clients.into(),
             for_nodes: parts.acceptor(&identity, Authentication::Required).into(),
             connector: parts.connector(Some(outgoing)),
-            warning,
+            warning: expiry_warning.or(chain_warning),
         })
     }
 
@@ -126,8 +132,8 @@ impl Context {
 }
 
 fn has_expired(identity: &CertifiedKey) -> bool {
-    let expiry = Certificate::parse(&identity.cert[0]).and_then(|it| it.expiry());
-    expiry.is_some_and(|expiry| expiry.as_secs() < UnixTime::now().as_secs())
+    let validity = Certificate::parse(&identity.cert[0]).and_then(|it| it.validity());
+    validity.is_some_and(|[_, end]| end.as_secs() < UnixTime::now().as_secs())
 }
 
 /// What all configurations share.
@@ -159,7 +165,7 @@ impl Parts {
             return Err(match has_any {
                 true => Problem::new(
                     "no trusted authority has a key that is supported",
-                    "use one with RSA of 2048 bits or more, ECDSA on P-256 or P-384, or Ed25519",
+                    "use RSA (not RSA-PSS) of 2048 bits or more, ECDSA on P-256 or P-384, or Ed25519",
                 ),
                 false => Problem::new(
                     "`tls-auth-clients`, `tls-replication` and `tls-cluster` need an authority",
@@ -194,26 +200,6 @@ impl Parts {
             return Err(key_file.problem("does not match the certificate", fix));
         }
         Ok(CertifiedKey::new(chain, key).into())
-    }
-
-    /// If a trusted authority signed this server's certificate in a way that cannot be checked,
-    /// then so it did its peers'.
-    fn check_signatures(
-        &self,
-        identity: &CertifiedKey,
-        directive: &str,
-        usage: KeyUsage,
-    ) -> Result<(), Problem> {
-        let (own, intermediates) = identity.cert.split_first().expect("at least one was read");
-        match self.authorities.verify(own, intermediates, usage, UnixTime::now()) {
-            Err(webpki::Error::UnsupportedSignatureAlgorithmContext(_)) => Err(Problem::new(
-                format!(
-                    "`{directive}` is signed with an algorithm, such as SHA-1, that is not supported"
-                ),
-                "sign it and the peers' certificates anew, with -sha256",
-            )),
-            _ => Ok(()),
-        }
     }
 
     fn verifier(&self, insists: bool) -> Arc<Verifier> {

@@ -42,7 +42,7 @@ pub fn read(source: Source<'_>, passphrase: &[u8]) -> Result<PrivateKeyDer<'stat
 pub fn unusable(source: Source<'_>) -> Problem {
     source.problem(
         "holds a key that is not supported",
-        "use RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
+        "use RSA (not RSA-PSS) of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
     )
 }
 

@@ -5,10 +5,13 @@ mod cache;
 mod certificate;
 mod ciphers;
 mod context;
+mod diagnosis;
 mod files;
 mod keys;
 mod session;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use std::fmt::Display;

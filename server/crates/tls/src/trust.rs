@@ -12,9 +12,9 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, Error, OtherError, SignatureScheme,
 };
-use webpki::{EndEntityCert, KeyUsage, VerifiedPath};
+use webpki::{EndEntityCert, KeyUsage, RequiredEkuNotFoundContext, VerifiedPath};
 
-use crate::certificate::{Certificate, Restated};
+use crate::certificate::{Certificate, Restated, Role};
 
 const SHORTEST_RSA_KEY: usize = 2048 / 8;
 
@@ -23,12 +23,17 @@ pub struct Authorities {
     anchors: Vec<TrustAnchor<'static>>,
     /// That of each anchor.
     certificates: Vec<CertificateDer<'static>>,
+    /// As in OpenSSL, these complete a chain, but only a root ends one.
+    intermediates: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Authorities {
     /// Leaves out those whose signatures cannot be checked: a system's bundle has some.
     pub fn new(all: Vec<CertificateDer<'static>>, algorithms: WebPkiSupportedAlgorithms) -> Self {
+        let is_root =
+            |it: &CertificateDer<'_>| Certificate::parse(it).is_some_and(|it| it.is_self_issued());
+        let (roots, intermediates): (Vec<_>, _) = all.into_iter().partition(is_root);
         let usable = |certificate: CertificateDer<'static>| {
             let (kind, length) = Certificate::parse(&certificate)?.key_kind()?;
             let is_known = algorithms.all.iter().any(|it| *it.public_key_alg_id() == *kind);
@@ -36,19 +41,23 @@ impl Authorities {
             let anchor = webpki::anchor_from_trusted_cert(&certificate).ok()?.to_owned();
             (is_known && !is_short).then_some((anchor, certificate))
         };
-        let (anchors, certificates) = all.into_iter().filter_map(usable).unzip();
-        Self { anchors, certificates, algorithms }
+        let (anchors, certificates) = roots.into_iter().filter_map(usable).unzip();
+        Self { anchors, certificates, intermediates, algorithms }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.anchors.is_empty()
+        self.anchors.is_empty() && self.intermediates.is_empty()
+    }
+
+    pub fn has_root(&self) -> bool {
+        !self.anchors.is_empty()
     }
 
     pub fn verify(
         &self,
         peer: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
-        usage: KeyUsage,
+        role: Role,
         now: UnixTime,
     ) -> Result<(), webpki::Error> {
         let restated = restated(peer);
@@ -56,37 +65,63 @@ impl Authorities {
         let checkers: Vec<_> = checkers.collect();
         let algorithms: Vec<&dyn SignatureVerificationAlgorithm> =
             checkers.iter().map(|checker| checker as _).collect();
-        let judge = |path: &VerifiedPath<'_>| self.judge_anchor(path.anchor(), peer, now);
+        let known = self.intermediates.iter().filter(|it| parse(it).is_ok_and(|it| it.may_issue()));
+        let intermediates: Vec<_> = known.chain(intermediates).map(|it| it[..].into()).collect();
+        let judge = |path: &VerifiedPath<'_>| self.judge(path, peer, role, now);
         EndEntityCert::try_from(&shown(peer, &restated))?
             .verify_for_usage(
                 &algorithms,
                 &self.anchors,
-                intermediates,
+                &intermediates,
                 now,
-                usage,
+                usage(role),
                 None,
                 Some(&judge),
             )
             .map(drop)
     }
 
-    /// webpki takes an anchor on trust, even one that has expired or is no authority.
-    fn judge_anchor(
+    /// What OpenSSL checks and webpki does not: key usages, and the root's own limits.
+    fn judge(
         &self,
-        anchor: &TrustAnchor<'_>,
+        path: &VerifiedPath<'_>,
         peer: &CertificateDer<'_>,
+        role: Role,
         time: UnixTime,
     ) -> Result<(), webpki::Error> {
-        let position = self.anchors.iter().position(|it| std::ptr::eq(it, anchor));
-        let bytes = &self.certificates[position.ok_or(webpki::Error::UnknownIssuer)?];
-        let certificate = Certificate::parse(bytes).ok_or(webpki::Error::BadDer)?;
-        match certificate.expiry().map(UnixTime::since_unix_epoch) {
-            Some(not_after) if not_after < time => {
-                Err(webpki::Error::CertExpired { time, not_after })
-            }
-            _ if certificate.may_issue() || bytes == peer => Ok(()),
-            _ => Err(webpki::Error::EndEntityUsedAsCa),
+        let position = self.anchors.iter().position(|it| std::ptr::eq(it, path.anchor()));
+        let root_bytes = &self.certificates[position.ok_or(webpki::Error::UnknownIssuer)?];
+        let root = parse(root_bytes)?;
+        let between: Vec<_> = path.intermediate_certificates().map(|it| it.der()).collect();
+        let between = between.iter().map(|it| parse(it)).collect::<Result<Vec<_>, _>>()?;
+        let depth = between.iter().filter(|it| !it.is_self_issued()).count();
+        let validity = root.validity().ok_or(webpki::Error::BadDerTime)?;
+        let [not_before, not_after] = validity.map(UnixTime::since_unix_epoch);
+        if time < not_before {
+            Err(webpki::Error::CertNotValidYet { time, not_before })
+        } else if time > not_after {
+            Err(webpki::Error::CertExpired { time, not_after })
+        } else if root_bytes != peer && !between.iter().chain([&root]).all(Certificate::may_issue) {
+            Err(webpki::Error::EndEntityUsedAsCa)
+        } else if root.longest_path().is_some_and(|longest| depth > longest) {
+            Err(webpki::Error::PathLenConstraintViolated)
+        } else if !root.has_purpose(role) || !parse(peer)?.may_act_as(role) {
+            let context = RequiredEkuNotFoundContext { required: usage(role), present: Vec::new() };
+            Err(webpki::Error::RequiredEkuNotFoundContext(context))
+        } else {
+            Ok(())
         }
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Certificate<'_>, webpki::Error> {
+    Certificate::parse(bytes).ok_or(webpki::Error::BadDer)
+}
+
+fn usage(role: Role) -> KeyUsage {
+    match role {
+        Role::Server => KeyUsage::server_auth(),
+        Role::Client => KeyUsage::client_auth(),
     }
 }
 
@@ -169,7 +204,7 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let verdict = self.authorities.verify(peer, intermediates, KeyUsage::server_auth(), now);
+        let verdict = self.authorities.verify(peer, intermediates, Role::Server, now);
         verdict.map(|()| ServerCertVerified::assertion()).map_err(refusal)
     }
 
@@ -191,7 +226,7 @@ impl ClientCertVerifier for Verifier {
         intermediates: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        let verdict = self.authorities.verify(peer, intermediates, KeyUsage::client_auth(), now);
+        let verdict = self.authorities.verify(peer, intermediates, Role::Client, now);
         verdict.map(|()| ClientCertVerified::assertion()).map_err(refusal)
     }
 

@@ -5,6 +5,8 @@
 mod acl;
 mod aof;
 mod bus;
+#[path = "../../server/crates/tls/src/certificate.rs"]
+mod certificate;
 mod config;
 mod glob;
 mod requests;
@@ -13,6 +15,7 @@ mod restore;
 #[path = "../../server/tests/engine/rig.rs"]
 mod rig;
 mod snapshot;
+mod x509;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -38,6 +41,7 @@ static TARGET: LazyLock<Target> =
         "glob" => glob::TARGET,
         "bus" => bus::MESSAGES,
         "nodes-conf" => bus::NODES_CONF,
+        "x509" => x509::TARGET,
         other => panic!("there is no target {other}"),
     });
 

@@ -170,6 +170,15 @@ impl Ring {
         self.sockets.change(id).closing = true;
     }
 
+    /// For a few bytes before [`Ring::close`]. They are lost if other output is still queued, or if
+    /// the socket does not take them at once.
+    pub fn send_farewell(&mut self, id: SocketId, bytes: &[u8]) {
+        let state = self.sockets.get(id);
+        if state.output.is_empty() && !state.closing {
+            let _ = state.socket.send_with_flags(bytes, libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL);
+        }
+    }
+
     /// Submits what was asked for since the last turn, waits up to `timeout` for something to
     /// happen, and reports each event. `None` waits without limit.
     pub fn turn(

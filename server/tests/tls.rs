@@ -12,7 +12,11 @@ use tls::{Connector, Identity, Settings, Stream};
 
 use crate::support::{BINARY, Bystander, MB, Process, on_every_setup, ringkv, wait_for_clients};
 
-on_every_setup!(requests_of_every_size_are_answered, broken_handshakes_hold_up_no_one);
+on_every_setup!(
+    requests_of_every_size_are_answered,
+    broken_handshakes_hold_up_no_one,
+    a_killed_client_is_told_that_its_session_ends
+);
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tls").join(name)
@@ -140,6 +144,29 @@ fn broken_handshakes_hold_up_no_one(launch: Launch) {
     assert!(client.0.fill_buf().unwrap_err().to_string().contains("BadRecordMac"));
     drop(slow);
     wait_for_clients(&mut observer, 2);
+}
+
+fn a_killed_client_is_told_that_its_session_ends(launch: Launch) {
+    let (launch, port) = secured(launch, "");
+    let (server, mut client) = (launch.start(), Secure::connect(port));
+    client.check("PING", "+PONG");
+    server.connect().check("CLIENT KILL TYPE normal", ":1");
+    assert_eq!(client.0.fill_buf().unwrap(), b"");
+    assert!(client.0.into_parts().1.unwrap().input_ended());
+}
+
+#[test]
+fn the_oldest_stalled_handshake_on_the_bus_gives_way() {
+    let nodes = form(&[&secured(ringkv(), "--tls-cluster yes").0], &[]);
+    let bus_port = nodes[0].view_of(&nodes[0])[1].split('@').nth(1).unwrap().parse().unwrap();
+    let open = |_| TcpStream::connect(("127.0.0.1", bus_port)).unwrap();
+    let stalled: Vec<_> = (0..257).map(open).collect();
+    stalled[0].set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(stalled[0].peek(&mut [0]).unwrap(), 0);
+    // A timeout would have taken the next one too.
+    stalled[1].set_read_timeout(Some(std::time::Duration::from_millis(50))).unwrap();
+    assert_eq!(stalled[1].peek(&mut [0]).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+    assert!(Secure::try_connect(bus_port, &alice()).is_ok());
 }
 
 #[test]

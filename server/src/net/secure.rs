@@ -71,6 +71,17 @@ impl Secure {
         self.has_ended = true;
     }
 
+    /// Tells the client, if that takes no waiting, that the closing of its socket is meant.
+    pub fn end_at_once(&mut self, wire: &mut Wire<'_>) {
+        if !std::mem::replace(&mut self.has_ended, true) && self.handshake.is_none() {
+            let mut alert = Vec::new();
+            self.session.close();
+            if self.session.send(&[], &mut alert).is_ok() {
+                wire.ring.send_farewell(wire.socket, &alert);
+            }
+        }
+    }
+
     fn seal(&mut self, plain: &[u8], wire: &mut Wire<'_>) {
         if self.has_ended {
             return;

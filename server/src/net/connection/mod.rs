@@ -186,6 +186,7 @@ impl Connection {
 
     pub fn close(&mut self, wire: &mut Wire<'_>) {
         self.phase = Phase::Closed;
+        self.output.tls.iter_mut().for_each(|tls| tls.end_at_once(wire));
         wire.ring.close(wire.socket);
     }
 

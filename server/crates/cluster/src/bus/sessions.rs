@@ -1,6 +1,6 @@
 //! TLS on the links that have it. The bytes of other links pass through.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,8 @@ use tracing::warn;
 
 /// A link that fails is opened again ten times a second.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+/// Accepted links whose handshake is not complete.
+const MOST_STRANGERS: usize = 256;
 
 pub type Begin = fn(&Context) -> Result<Session, Error>;
 
@@ -19,6 +21,8 @@ pub struct Sessions {
     by_socket: HashMap<SocketId, Session>,
     /// With the time at which each began.
     handshakes: HashMap<SocketId, Instant>,
+    /// The accepted ones among them, oldest first, and some that have completed since.
+    strangers: VecDeque<SocketId>,
     /// Sockets whose input left something to do.
     unfinished: Vec<(SocketId, Result<(), Error>)>,
     last_warning: Option<Instant>,
@@ -41,9 +45,18 @@ impl Sessions {
         }
     }
 
+    /// Past the limit the oldest handshake gives way, so that stalled ones keep no node out.
+    pub fn note_accepted(&mut self, socket: SocketId, ring: &mut Ring) {
+        self.strangers.push_back(socket);
+        self.strangers.retain(|it| self.handshakes.contains_key(it));
+        let excess = self.strangers.len().saturating_sub(MOST_STRANGERS);
+        self.strangers.drain(..excess).for_each(|oldest| ring.close(oldest));
+    }
+
     pub fn forget(&mut self, socket: SocketId) {
         self.by_socket.remove(&socket);
         self.handshakes.remove(&socket);
+        self.strangers.retain(|other| *other != socket);
         self.unfinished.retain(|(other, _)| *other != socket);
     }
 

@@ -145,7 +145,8 @@ impl Sockets {
             address.as_socket().map(|address| address.ip()).ok_or(io::ErrorKind::Unsupported)
         };
         let link = cluster.accepted(ip(socket.peer_addr()?)?, ip(socket.local_addr()?)?);
-        self.adopt(link, socket, tls::Context::accept_node);
+        let socket = self.adopt(link, socket, tls::Context::accept_node);
+        self.sessions.note_accepted(socket, &mut self.ring);
         Ok(())
     }
 
@@ -164,11 +165,12 @@ impl Sockets {
         }
     }
 
-    fn adopt(&mut self, link: LinkId, socket: Socket, begin: Begin) {
+    fn adopt(&mut self, link: LinkId, socket: Socket, begin: Begin) -> SocketId {
         let socket = self.ring.adopt(socket);
         self.sessions.open(socket, begin, &mut self.ring);
         self.by_link.insert(link, Some(socket));
         self.by_socket.insert(socket, link);
+        socket
     }
 }
 

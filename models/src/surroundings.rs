@@ -11,8 +11,11 @@ pub struct Socket;
 pub mod config {
     #[derive(Default)]
     pub struct Config {
-        pub server_cpulist: crate::process::CpuList,
+        pub server_cpulist: CpuList,
     }
+
+    #[derive(Default)]
+    pub struct CpuList;
 }
 
 pub mod mail {
@@ -21,13 +24,10 @@ pub mod mail {
 }
 
 pub mod process {
-    #[derive(Default)]
-    pub struct CpuList;
-
     pub mod threads {
         pub fn spawn(
             _name: String,
-            _cpus: &super::CpuList,
+            _cpus: &crate::config::CpuList,
             work: impl FnOnce() + 'static,
         ) -> std::io::Result<std::thread::JoinHandle<()>> {
             Ok(loom::thread::spawn(work))

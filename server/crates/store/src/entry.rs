@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::block::{Block, Header};
 use crate::heap::Heap;
 use crate::object::Objects;
+use crate::prefetch::CACHED_BYTES;
 use crate::{Kind, Millis, Object, WrongType};
 
 /// A value in its small form, or in its large form `T`.
@@ -23,6 +24,12 @@ impl<T> Clone for Value<'_, T> {
 impl<T> Copy for Value<'_, T> {}
 
 impl<T: Object> Value<'_, T> {
+    /// Whether many lookups in a row are worth prefetching for.
+    #[inline]
+    pub fn is_beyond_cache(self) -> bool {
+        self.footprint() > CACHED_BYTES
+    }
+
     #[inline]
     pub fn footprint(self) -> usize {
         match self {

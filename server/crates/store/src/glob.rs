@@ -21,6 +21,13 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
         // In Redis `KEYS *` lists the empty key, and `KEYS **` does not.
         return matches!(pattern, b"" | b"*");
     }
+    // Most patterns begin with plain text.
+    while let ([literal, pattern_after @ ..], [byte, text_after @ ..]) = (pattern, text)
+        && literal == byte
+        && !matches!(literal, b'*' | b'?' | b'[' | b'\\')
+    {
+        (pattern, text) = (pattern_after, text_after);
+    }
     let mut last_star = None;
     while let [byte, text_after @ ..] = text {
         match pattern {

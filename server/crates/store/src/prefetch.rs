@@ -11,6 +11,8 @@ pub enum Stage {
 }
 
 pub const CACHE_LINE: usize = 64;
+/// A value of this size is soon in the cache once a command has begun to search it.
+pub const CACHED_BYTES: usize = 128 << 10;
 
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

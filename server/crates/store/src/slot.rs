@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::block::{Block, Header, Layout};
 use crate::heap::Heap;
+use crate::object::LAZY_FREE_BYTES;
 use crate::{Database, Entry, Found, Key, Kind, Millis, Object, OwnedValue, Value, WrongType};
 
 /// A key, present or not, that is open for writing.
@@ -138,6 +139,13 @@ impl<'a> Slot<'a> {
     /// Has another thread drop something large that was cut out of the value.
     pub fn discard(&mut self, garbage: impl Send + 'static) {
         self.database.objects.garbage.push(Box::new(garbage));
+    }
+
+    /// Like [`Slot::discard`], but what is small costs less to drop here.
+    pub fn discard_by_size(&mut self, garbage: impl Send + 'static, bytes: usize) {
+        if bytes >= LAZY_FREE_BYTES / 16 {
+            self.discard(garbage);
+        }
     }
 
     pub fn set_variant(&mut self, variant: bool) {

@@ -24,7 +24,8 @@ pub fn commands() -> Vec<Command> {
 }
 
 enum Operation {
-    Arithmetic(fn(Number, Number) -> Number),
+    /// The sum, or else the element that compares so with all others.
+    Arithmetic(Option<Ordering>),
     Bitwise(fn(i64, i64) -> i64),
     Match,
     Used,
@@ -33,9 +34,9 @@ enum Operation {
 impl Operation {
     fn parse(args: Args<'_>) -> Outcome<Self> {
         let operation = match &*args.word(4) {
-            b"SUM" => Self::Arithmetic(Number::plus),
-            b"MIN" => Self::Arithmetic(|old, new| old.or_if(new, Ordering::Less)),
-            b"MAX" => Self::Arithmetic(|old, new| old.or_if(new, Ordering::Greater)),
+            b"SUM" => Self::Arithmetic(None),
+            b"MIN" => Self::Arithmetic(Some(Ordering::Less)),
+            b"MAX" => Self::Arithmetic(Some(Ordering::Greater)),
             b"AND" => Self::Bitwise(|old, new| old & new),
             b"OR" => Self::Bitwise(|old, new| old | new),
             b"XOR" => Self::Bitwise(|old, new| old ^ new),
@@ -60,9 +61,10 @@ fn arop(cx: &mut Context<'_>) -> Outcome {
                 Some(usize::from(element == integer.unwrap_or(Element::Text(&wanted))))
             };
             let answer = |reply: &mut Reply, count: Option<_>| reply.count(count.unwrap_or(0));
-            reduce(reply, array, span, encoding_cost, is_wanted, |sum, one| sum + one, answer);
+            reduce(reply, array, span, encoding_cost, is_wanted, |sum, one| *sum += one, answer);
         }
-        Operation::Arithmetic(combine) => {
+        Operation::Arithmetic(extreme) => {
+            let combine = move |old: &mut Number, new| old.absorb(new, extreme);
             let answer = |reply: &mut Reply, number: Option<Number>| {
                 reply.bulk_or_null(number.map(|number| number.float().to_significant_text()));
             };
@@ -76,7 +78,7 @@ fn arop(cx: &mut Context<'_>) -> Outcome {
                 span,
                 Number::reading_cost,
                 read,
-                combine,
+                move |old, new| *old = combine(*old, new),
                 |reply, bits| match bits {
                     Some(bits) => reply.integer(bits),
                     None => reply.null(),
@@ -94,14 +96,16 @@ fn reduce<T: Copy + Send + 'static>(
     mut span: Span,
     cost: impl Fn(Element<'_>) -> usize + Copy + Send + 'static,
     read: impl Fn(Element<'_>) -> Option<T> + Send + 'static,
-    combine: fn(T, T) -> T,
+    combine: impl Fn(&mut T, T) + Send + 'static,
     answer: fn(&mut Reply, Option<T>),
 ) {
     let mut result = None;
     let step = move |array: Array<'_>, reply: &mut Reply| {
         let progress = span.step_elements(array, cost, |_, element| {
-            if let Some(new) = read(element) {
-                result = Some(result.map_or(new, |old| combine(old, new)));
+            match (read(element), &mut result) {
+                (Some(new), Some(old)) => combine(old, new),
+                (Some(new), None) => result = Some(new),
+                (None, _) => {}
             }
             Progress::More
         });
@@ -121,14 +125,11 @@ enum Number {
 }
 
 impl Number {
-    #[inline]
+    #[inline(always)]
     fn read(element: Element<'_>) -> Option<Self> {
         match element {
             Element::Integer(number) => Some(Self::Integer(number)),
-            Element::Text(text) => kept_as_double(text)
-                .map(LongDouble::from)
-                .or_else(|| LongDouble::parse(text))
-                .map(Self::Float),
+            Element::Text(text) => read_float(text).map(Self::Float),
         }
     }
 
@@ -154,23 +155,28 @@ impl Number {
         }
     }
 
-    fn plus(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Integer(a), Self::Integer(b)) if let Some(sum) = a.checked_add(b) => {
-                Self::Integer(sum)
+    /// Adds `other`, or with an `extreme` becomes `other` if that compares so with this.
+    #[inline(always)]
+    fn absorb(&mut self, other: Self, extreme: Option<Ordering>) {
+        match (&mut *self, other, extreme) {
+            (Self::Integer(own), Self::Integer(other), None)
+                if let Some(sum) = own.checked_add(other) =>
+            {
+                *own = sum
             }
-            _ => Self::Float(self.float() + other.float()),
+            (Self::Integer(own), Self::Integer(other), Some(wanted)) => {
+                *own = if other.cmp(own) == wanted { other } else { *own };
+            }
+            (_, _, None) => *self = Self::Float(self.float() + other.float()),
+            _ if other.float().partial_cmp(&self.float()) == extreme => *self = other,
+            _ => {}
         }
     }
+}
 
-    /// `other` if it compares with this as `wanted`.
-    fn or_if(self, other: Self, wanted: Ordering) -> Self {
-        let order = match (other, self) {
-            (Self::Integer(other), Self::Integer(own)) => other.partial_cmp(&own),
-            _ => other.float().partial_cmp(&self.float()),
-        };
-        if order == Some(wanted) { other } else { self }
-    }
+#[inline(never)]
+fn read_float(text: &[u8]) -> Option<LongDouble> {
+    kept_as_double(text).map(LongDouble::from).or_else(|| LongDouble::parse(text))
 }
 
 /// Redis stores a plain decimal as a double if that prints back the same and ends in two zero

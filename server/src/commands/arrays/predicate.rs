@@ -14,6 +14,7 @@ use crate::command::prelude::*;
 /// The bytes that the expressions of one command may compile to, which also bounds the time.
 const COMPILED_LIMIT: usize = 4 << 20;
 const REMEMBERED: usize = 8;
+const FEW_PLACES: usize = 16;
 
 thread_local! {
     /// The latest expressions, since compiling one takes longer than searching a small array.
@@ -73,6 +74,14 @@ impl Predicate {
     pub fn holds(&self, text: &[u8], folded: &[u8]) -> bool {
         match self {
             Self::Exact(wanted) => folded == wanted,
+            // For so few places, the finder takes longer to start than this takes to end.
+            Self::Substring(finder)
+                if let needle @ [first, .., last] = finder.needle()
+                    && folded.len() < needle.len() + FEW_PLACES =>
+            {
+                let mut places = folded.windows(needle.len());
+                places.any(|it| it[0] == *first && it[needle.len() - 1] == *last && it == needle)
+            }
             Self::Substring(finder) => finder.find(folded).is_some(),
             // Unlike in KEYS, not even a lone star matches the empty text.
             Self::Glob(pattern, _) if text.is_empty() => pattern.is_empty(),

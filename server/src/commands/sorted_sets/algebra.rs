@@ -91,7 +91,11 @@ impl<'a> Source<'a> {
     }
 
     fn prefetch(&self, group: &[Candidate<'_>]) {
-        for stage in [Stage::Bucket, Stage::Record] {
+        let is_worth_it = match self.members {
+            Members::Sorted(set) => set.is_beyond_cache(),
+            Members::Plain(set) => set.is_beyond_cache(),
+        };
+        for stage in [Stage::Bucket, Stage::Record].into_iter().filter(|_| is_worth_it) {
             group.iter().for_each(|candidate| match self.members {
                 Members::Sorted(set) => set.prefetch(candidate.hash, stage),
                 Members::Plain(set) => set.prefetch(candidate.hash, stage),

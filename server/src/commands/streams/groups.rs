@@ -129,7 +129,11 @@ fn set_id(cx: &mut Context<'_>) -> Outcome {
 fn destroy(cx: &mut Context<'_>) -> Outcome {
     let destroyed = cx.keys.write(cx.args.key(2), |slot| {
         let group = stream::edit(slot)?.ok_or(NO_KEY)?.remove_group(cx.args.at(3));
-        Ok(event("xgroup-destroy").waking().when(group.map(|group| slot.discard(group)).is_some()))
+        let Some((bytes, group)) = group.map(|group| (group.footprint(), group)) else {
+            return Ok(Change::NONE);
+        };
+        slot.discard_by_size(group, bytes);
+        Ok(event("xgroup-destroy").waking())
     })?;
     cx.reply.flag(destroyed);
     Ok(())

@@ -82,8 +82,8 @@ fn xcfgset(cx: &mut Context<'_>) -> Outcome {
             per_producer: per_producer.map_or(old.per_producer, |count| count as usize),
         };
         if new != old {
-            let forgotten = producers.reset(new);
-            slot.discard(forgotten);
+            let (bytes, forgotten) = (producers.footprint(), producers.reset(new));
+            slot.discard_by_size(forgotten, bytes);
             slot.set_member_deadline(None);
         }
         Ok(Change::UNANNOUNCED.when(new != old))

@@ -40,7 +40,7 @@ impl<'a> Element<'a> {
         matches!(self, Self::Integer(_))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(cell: &'a [u8], is_integer: bool) -> Self {
         match cell {
             [high, rest @ ..] if is_integer => Self::Integer(

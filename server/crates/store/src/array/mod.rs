@@ -71,21 +71,24 @@ impl<'a> Array<'a> {
     #[inline]
     pub fn items(self, mut range: Range<u64>, reverse: bool) -> impl Iterator<Item = Item<'a>> {
         let (mut slice, mut ranks) = (Slice::default(), 0..0);
-        std::iter::from_fn(move || {
-            if Range::is_empty(&ranks) && !range.is_empty() {
-                let nearest = if reverse { range.end - 1 } else { range.start };
-                slice = match self {
-                    Self::Packed(_) => self.slice_for(nearest),
-                    Self::Object(tree) => tree.root.slice_from(nearest, reverse)?,
-                };
-                ranks = slice.ranks(&range);
-                match reverse {
-                    false => range.start = range.start.max(slice.extent().end),
-                    true => range.end = range.end.min(slice.extent().start),
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if Range::is_empty(&ranks) && !range.is_empty() {
+                    let nearest = if reverse { range.end - 1 } else { range.start };
+                    slice = match self {
+                        Self::Packed(_) => self.slice_for(nearest),
+                        Self::Object(tree) => tree.root.slice_from(nearest, reverse)?,
+                    };
+                    ranks = slice.ranks(&range);
+                    match reverse {
+                        false => range.start = range.start.max(slice.extent().end),
+                        true => range.end = range.end.min(slice.extent().start),
+                    }
                 }
-            }
-            if reverse { ranks.next_back() } else { ranks.next() }.map(|rank| slice.item(rank))
-        })
+                if reverse { ranks.next_back() } else { ranks.next() }.map(|rank| slice.item(rank))
+            },
+        )
     }
 
     /// The array as it is now, for any thread to read. Takes constant time.

@@ -187,7 +187,7 @@ impl<'a> Slice<'a> {
         start..start + usize::from(start < self.count() && self.index(start) == range.start)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn index(&self, rank: usize) -> u64 {
         let first = self.header.first;
         first
@@ -200,13 +200,13 @@ impl<'a> Slice<'a> {
             }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn element(&self, rank: usize) -> Element<'a> {
         let marked = self.offsets.get(rank).map_or(self.header.cell, |&o| u16::from_le_bytes(o));
         Element::read(&self.cells[self.cell_range(rank..rank + 1)], marked & INTEGER != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&self, rank: usize) -> Item<'a> {
         (self.index(rank), self.element(rank))
     }
@@ -252,7 +252,7 @@ impl<'a> Slice<'a> {
         self.indexes.as_chunks().0
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell_range(&self, ranks: Range<usize>) -> Range<usize> {
         let start = |rank: usize| match self.offsets.get(rank) {
             _ if rank == self.count() => self.cells.len(),

@@ -239,15 +239,19 @@ impl Branch {
     }
 
     fn edit(&mut self, edit: &Edit<'_>, cut: &mut Vec<Node>) -> Vec<(u64, Node)> {
-        let first = self.child_for(edit.range.start);
-        if self.starts.get(first + 1).is_some_and(|&next| next < edit.range.end) {
+        let (first, children) = (self.child_for(edit.range.start), self.children.len());
+        let spans = self.starts.get(first + 1).is_some_and(|&next| next < edit.range.end);
+        if spans {
             let covered = first + 1..self.child_for(edit.range.end - 1);
             self.starts.drain(covered.clone());
             cut.extend(self.children.drain(covered).inspect(|node| self.totals.subtract(node)));
             self.edit_child(first + 1, edit, cut);
         }
         self.edit_child(first, edit, cut);
-        if edit.element.is_none() {
+        // A look at a neighbour is a cache miss.
+        if edit.element.is_none()
+            && (spans || self.children.len() < children || self.children[first].is_small())
+        {
             (first.saturating_sub(1)..=first + 1).rev().for_each(|at| self.join_if_small(at));
         }
         if self.children.len() <= FANOUT {

@@ -178,7 +178,7 @@ impl<'a> Group<'a> {
 
     /// Keeps those that `set` has, or those that it lacks. Returns how many are left.
     fn keep(&mut self, set: Set<'_>, wanted: bool) -> usize {
-        for stage in [Stage::Bucket, Stage::Record] {
+        for stage in [Stage::Bucket, Stage::Record].into_iter().filter(|_| set.is_beyond_cache()) {
             self.keys().iter().for_each(|key| set.prefetch(key.hash, stage));
         }
         for index in 0..std::mem::take(&mut self.len) {

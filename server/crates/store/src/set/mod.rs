@@ -15,6 +15,7 @@ use integers::Integers;
 use crate::members::packed::Packed;
 use crate::members::{self, Members};
 use crate::number::parse_integer;
+use crate::prefetch::CACHED_BYTES;
 use crate::{Entry, Key, Kind, Object, Slot, Stage, Value, WrongType};
 
 /// The longest `i64` in decimal.
@@ -101,6 +102,12 @@ impl<'a> Set<'a> {
             true => Self(Form::Integers(Integers::new(body))),
             false => Self(Form::Records(Packed::new(body))),
         }
+    }
+
+    /// Whether many lookups in a row are worth prefetching for.
+    #[inline]
+    pub fn is_beyond_cache(self) -> bool {
+        self.footprint() > CACHED_BYTES
     }
 
     /// Zero for the packed forms, which are small.

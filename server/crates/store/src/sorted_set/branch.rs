@@ -93,6 +93,9 @@ impl Branch {
         }
         let equal = scores[lower..].partition_point(|&score| score == boundary.score);
         let names = &self.names[1 + lower..][..equal];
+        if boundary.has_name() {
+            names.iter().flatten().for_each(|name| prefetch(name[..].as_ptr()));
+        }
         lower + names.partition_point(|name| boundary.tie.follows(name.as_deref().unwrap_or(&[])))
     }
 

@@ -131,7 +131,7 @@ impl Leaf {
         prefetch(self.bytes[..].as_ptr().wrapping_add(score_at(slot)));
     }
 
-    /// For an insertion, which may compare names and then writes a cell.
+    /// For a search that may compare names.
     #[inline]
     pub fn prefetch_all(&self) {
         const MOST: usize = 2048;

@@ -113,8 +113,13 @@ impl<'a> SortedSet<'a> {
         let Some(last) = self.len().checked_sub(1) else { return 0..0 };
         let score = self.at(0).score;
         if score == self.at(last).score {
-            return self
-                .ranks_between(Boundary { score, tie: start }, Boundary { score, tie: end });
+            // An open end needs no search.
+            let [start, end] = [start, end].map(|tie| match tie {
+                NameBound::Start => Boundary::before(f64::NEG_INFINITY),
+                NameBound::End => Boundary::after(f64::INFINITY),
+                tie => Boundary { score, tie },
+            });
+            return self.ranks_between(start, end);
         }
         let [start, end] = [start, end]
             .map(|bound| order::bisect(self.len(), |rank| bound.follows(self.at(rank).name)));

@@ -64,6 +64,11 @@ impl Boundary<'_> {
     }
 
     #[inline]
+    pub(super) fn has_name(self) -> bool {
+        matches!(self.tie, NameBound::Before(_) | NameBound::After(_))
+    }
+
+    #[inline]
     pub(super) fn follows<'n>(self, score: f64, name: impl FnOnce() -> &'n [u8]) -> bool {
         if score == self.score { self.tie.follows(name()) } else { score < self.score }
     }

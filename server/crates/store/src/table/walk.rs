@@ -121,7 +121,8 @@ impl<R: Records> Table<R> {
         let records = &segment.records;
         let whole_segment =
             *positions.start() == segment.start & LEADING && homes.end == segment.buckets.len();
-        let mut index = homes.start;
+        // Only the first buckets and those after the homes can hold records of other ranges.
+        let (mut index, mut is_mixed) = (homes.start, true);
         for visited in 1..=segment.buckets.len() {
             let bucket = &segment.buckets[index];
             index = segment.after(index);
@@ -129,11 +130,13 @@ impl<R: Records> Table<R> {
             next.occupied().for_each(|slot| records.prefetch(outside, next.handle(slot)));
             for handle in bucket.occupied().map(|slot| bucket.handle(slot)) {
                 if whole_segment
+                    || (!is_mixed && visited <= homes.len())
                     || positions.contains(&self.position(records.hash(outside, handle)))
                 {
                     visit(records, handle);
                 }
             }
+            is_mixed &= bucket.passed_any_on();
             if visited >= homes.len() && !bucket.passed_any_on() {
                 break;
             }

@@ -97,6 +97,9 @@ impl Tree {
             return 0;
         }
         let leaf = self.leaf(self.leaf_of(boundary));
+        if boundary.has_name() {
+            leaf.prefetch_all();
+        }
         leaf.count_before(boundary) + self.count_before_node(leaf.link)
     }
 

@@ -168,8 +168,10 @@ impl Number {
                 *own = if other.cmp(own) == wanted { other } else { *own };
             }
             (_, _, None) => *self = Self::Float(self.float() + other.float()),
-            _ if other.float().partial_cmp(&self.float()) == extreme => *self = other,
-            _ => {}
+            _ => {
+                let is_beyond = other.float().partial_cmp(&self.float()) == extreme;
+                *self = if is_beyond { other } else { *self };
+            }
         }
     }
 }

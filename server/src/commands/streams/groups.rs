@@ -128,10 +128,9 @@ fn set_id(cx: &mut Context<'_>) -> Outcome {
 
 fn destroy(cx: &mut Context<'_>) -> Outcome {
     let destroyed = cx.keys.write(cx.args.key(2), |slot| {
-        let group = stream::edit(slot)?.ok_or(NO_KEY)?.remove_group(cx.args.at(3));
-        let Some((bytes, group)) = group.map(|group| (group.footprint(), group)) else {
-            return Ok(Change::NONE);
-        };
+        let stream = stream::edit(slot)?.ok_or(NO_KEY)?;
+        let bytes = stream.group(cx.args.at(3)).map_or(0, |group| group.footprint());
+        let Some(group) = stream.remove_group(cx.args.at(3)) else { return Ok(Change::NONE) };
         slot.discard_by_size(group, bytes);
         Ok(event("xgroup-destroy").waking())
     })?;

@@ -166,17 +166,22 @@ impl IoLoop {
         shared.refresh(&mut self.settings);
         let settings = &self.settings;
         let intake = &mut Intake { batch: &mut self.batch, registry: shared.registry, settings };
+        let mut finished = Vec::new();
         self.listed.retain(|&socket| {
             let Some(connection) = &mut self.connections[socket.index()] else { return false };
             let wire =
                 &mut Wire { ring: &mut self.ring, socket, traffic, unsealed: &mut self.unsealed };
             if connection.output.can_stream(wire) {
-                connection.output.stream(wire, &mut self.slice, &shared.lazy_free);
+                connection.output.stream(wire, &mut self.slice, &mut finished);
             }
             self.handshakes.extend(connection.asks_for_a_turn(wire).then_some(socket));
             connection.listed = connection.advance(wire, intake);
             connection.listed
         });
+        // They may hold the last references to large values. Together they cost one wake-up.
+        if !finished.is_empty() {
+            shared.lazy_free.discard(Box::new(finished));
+        }
     }
 
     /// A handshake costs as much as thousands of requests, so a turn takes on only a few.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use resp::{Attachment, Mark, Part, Progress, Reply};
+use resp::{Attachment, Mark, Part, Progress, Reply, Stream};
 use ring::{Ring, SocketId};
 
 use super::Traffic;
@@ -191,7 +191,7 @@ impl Output {
     }
 
     /// Encodes one slice of a stream that is first in the queue, and sends the chunks that then are.
-    pub fn stream(&mut self, wire: &mut Wire<'_>, slice: &mut Reply, lazy_free: &LazyFree) {
+    pub fn stream(&mut self, wire: &mut Wire<'_>, slice: &mut Reply, finished: &mut Vec<Box<dyn Stream>>) {
         let mut rest = std::mem::take(&mut self.queue);
         let is_stream = |next: &mut Attachment| matches!(next, Attachment::Stream(..));
         if let Some(Attachment::Stream(mut stream, protocol, weight)) = rest.pop_front_if(is_stream)
@@ -203,10 +203,9 @@ impl Output {
             slice.clear(RETAINED_BYTES);
             match progress {
                 Progress::More => rest.push_front(Attachment::Stream(stream, protocol, weight)),
-                // It may hold the last reference to a large value.
                 Progress::Done => {
                     self.queued_weight -= weight;
-                    lazy_free.discard(Box::new(stream));
+                    finished.push(stream);
                 }
             }
             while let Some(nested) = self.queue.pop_back() {

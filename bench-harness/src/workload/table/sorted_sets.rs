@@ -8,8 +8,9 @@ use crate::workload::{DataSet, Exchange, Workload};
 
 pub const ZADD: Exchange = Exchange("ZADD {key} 1{m} member:0000{m}", Exactly(":1"));
 
-/// Scores and names are in the same order, so ranges of either work.
 const RANKED: DataSet = collections("zset:", &[CLEAR, EachMember(ZADD)]);
+/// Ranges by name are defined only over equal scores.
+const WORDS: DataSet = collections("words:", &[CLEAR, EachMember(Exchange("ZADD {key} 0 member:0000{m}", Exactly(":1")))]);
 /// Sorted sets whose scores change.
 const BOARDS: DataSet = collections("board:", &[CLEAR, EachMember(ZADD)]);
 const PAIRS: DataSet = pairs(
@@ -31,7 +32,6 @@ pub const ROWS: &[Workload] = &[
     row("zrevrank", &RANKED, "ZREVRANK {key} member:0000{m}", INTEGER),
     row("zcard", &RANKED, "ZCARD {key}", Exactly(":{size}")).flat(),
     row("zcount", &RANKED, "ZCOUNT {key} -inf (1{m}", Exactly(":{i}")),
-    row("zlexcount", &RANKED, "ZLEXCOUNT {key} - (member:0000{m}", Exactly(":{i}")),
     row("zrandmember", &RANKED, "ZRANDMEMBER {key}", Like("$member:0000{m}")),
     row("zscan", &RANKED, "ZSCAN {key} {i}", Like("*2 $0 *20 10x( $member:0000{m} $1{m} )")),
     row("zrange", &RANKED, "ZRANGE {key} 0 9 WITHSCORES", Like("*20 10x( $member:0000{m} $1{m} )"))
@@ -40,13 +40,15 @@ pub const ROWS: &[Workload] = &[
     row("zrange-byscore", &RANKED, "ZRANGE {key} 1{m} +inf BYSCORE LIMIT 0 1", Exactly("*1 $member:0000{m}")),
     row("zrangebyscore", &RANKED, "ZRANGEBYSCORE {key} 1{m} +inf LIMIT 0 1", Exactly("*1 $member:0000{m}")).flat(),
     row("zrevrangebyscore", &RANKED, "ZREVRANGEBYSCORE {key} 1{m} -inf LIMIT 0 1", Exactly("*1 $member:0000{m}")),
-    row("zrangebylex", &RANKED, "ZRANGEBYLEX {key} [member:0000{m} + LIMIT 0 1", Exactly("*1 $member:0000{m}")),
-    row("zrevrangebylex", &RANKED, "ZREVRANGEBYLEX {key} [member:0000{m} - LIMIT 0 1", Exactly("*1 $member:0000{m}")),
     row("zrangestore", &RANKED, "ZRANGESTORE {dest} {key} 0 -1", Exactly(":{size}")).whole(),
     row("zadd-zrem", &RANKED, "ZADD {key} 1{m} extra:00000{u} ; ZREM {key} extra:00000{u}", Exactly(":1 :1")),
     row("zadd-zremrangebyscore", &RANKED, "ZADD {key} 2{u} top:{u} ; ZREMRANGEBYSCORE {key} 2{u} 2{u}", Exactly(":1 :1")),
-    row("zadd-zremrangebylex", &RANKED, "ZADD {key} 2{u} top:{u} ; ZREMRANGEBYLEX {key} [top:{u} [top:{u}", Exactly(":1 :1")),
     row("zadd-zremrangebyrank", &RANKED, "ZADD {key} 2{u} top:{u} ; ZREMRANGEBYRANK {key} -1 -1", Like(":1 :1")),
+
+    row("zlexcount", &WORDS, "ZLEXCOUNT {key} - (member:0000{m}", Exactly(":{i}")),
+    row("zrangebylex", &WORDS, "ZRANGEBYLEX {key} [member:0000{m} + LIMIT 0 1", Exactly("*1 $member:0000{m}")),
+    row("zrevrangebylex", &WORDS, "ZREVRANGEBYLEX {key} [member:0000{m} - LIMIT 0 1", Exactly("*1 $member:0000{m}")),
+    row("zadd-zremrangebylex", &WORDS, "ZADD {key} 0 top:{u} ; ZREMRANGEBYLEX {key} [top:{u} [top:{u}", Exactly(":1 :1")),
 
     row("zadd", &BOARDS, "ZADD {key} 1{r} member:0000{m}", INTEGER),
     row("zincrby", &BOARDS, "ZINCRBY {key} 5 member:0000{m}", Like("$1{m}")),

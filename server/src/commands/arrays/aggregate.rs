@@ -137,7 +137,8 @@ impl Number {
     fn reading_cost(element: Element<'_>) -> usize {
         match element {
             Element::Text(text) if LongDouble::is_slow_to_parse(text) => STEP_BUDGET / 8,
-            _ => examining_cost(element),
+            Element::Text(text) => 128 + text.len(),
+            Element::Integer(_) => examining_cost(element),
         }
     }
 

@@ -93,7 +93,8 @@ struct Search {
 impl Search {
     fn step(&mut self, array: Array<'_>, reply: &mut Reply) -> Progress {
         let (query, mut lowered) = (&self.query, Vec::new());
-        let cost = |element: Element<'_>| examining_cost(element) * query.predicates.len();
+        let tests: usize = query.predicates.iter().map(Predicate::slowness).sum();
+        let cost = |element: Element<'_>| examining_cost(element) * tests;
         let progress = self.span.step_elements(array, cost, |index, element| {
             if element.with_text(|text| query.accepts(text, &mut lowered)) {
                 self.found.push(index);

@@ -69,6 +69,14 @@ impl Predicate {
         tests.iter().map(compile).collect()
     }
 
+    /// Its time, as a multiple of a plain comparison's.
+    pub fn slowness(&self) -> usize {
+        match self {
+            Self::Exact(_) | Self::Substring(_) => 1,
+            Self::Glob(..) | Self::Expression(_) => 4,
+        }
+    }
+
     /// `folded` is `text`, in lower case if case is ignored.
     #[inline]
     pub fn holds(&self, text: &[u8], folded: &[u8]) -> bool {

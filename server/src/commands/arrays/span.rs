@@ -17,10 +17,13 @@ pub fn encoding_cost(element: Element<'_>) -> usize {
     ENCODING + element.size()
 }
 
-/// The cost of parsing an element, or of testing it once.
+/// The cost of testing an element once.
 #[inline]
 pub fn examining_cost(element: Element<'_>) -> usize {
-    128 + element.size()
+    match element {
+        Element::Integer(_) => 16,
+        Element::Text(text) => 32 + text.len() / 2,
+    }
 }
 
 /// The indexes that are still to be visited.

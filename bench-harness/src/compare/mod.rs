@@ -15,7 +15,6 @@ mod setup;
 mod speed;
 mod stalls;
 mod suites;
-mod thread_counts;
 mod tls;
 
 use std::fs;
@@ -32,10 +31,8 @@ use persistence::Data;
 use report::{Report, Row};
 use servers::{Contender, Cpus, Program};
 use suites::{Scenario, Suite};
-use thread_counts::ThreadCounts;
 
 #[derive(Args)]
-#[command(mut_arg(thread_counts::ID, thread_counts::as_list))]
 pub struct Options {
     /// The suites to run.
     #[arg(value_enum, default_value = "core")]
@@ -53,8 +50,10 @@ pub struct Options {
     /// Commands that a connection sends at once in the types suite.
     #[arg(long, default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
     depth: u16,
-    #[command(flatten)]
-    thread_counts: ThreadCounts,
+    /// Each server's io-threads. With several, as in `1,2`, the core, types and tls suites keep each
+    /// server's best, and the stalls suite takes the first.
+    #[arg(long, default_value = "1", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..))]
+    io_threads: Vec<u8>,
     /// Rounds for each server and row.
     #[arg(short, long, default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
@@ -169,7 +168,7 @@ pub fn run(options: &Options) -> Result<()> {
         cpus,
         shared_cpus,
         usable_cpus: host::usable_cpus()?,
-        io_threads: options.thread_counts.0.clone(),
+        io_threads: options.io_threads.iter().map(|&count| count.into()).collect(),
         rounds: options.rounds,
         round_time: options.seconds,
         only: options.only.clone(),

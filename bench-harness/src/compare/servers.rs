@@ -97,12 +97,16 @@ impl Program {
     pub fn start_configured(
         &self,
         config: Option<&Path>,
+        preloaded: &Path,
         io_threads: usize,
         cpus: &[usize],
     ) -> Result<Server> {
         let in_place = ["--daemonize", "no", "--dir", ".", "--logfile", "", "--pidfile", ""];
         let mut command = Command::new(&self.path);
-        command.args(config).args(self.command(io_threads, &in_place).get_args());
+        command
+            .env("LD_PRELOAD", preloaded)
+            .args(config)
+            .args(self.command(io_threads, &in_place).get_args());
         Server::start(self.contender, command, cpus)
     }
 

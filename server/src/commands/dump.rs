@@ -1,9 +1,6 @@
 //! Values as the payloads that Redis exchanges.
 
-use std::sync::Arc;
-
 use rdb::payload::{self, Limits, Rejection};
-use resp::CHUNK_SIZE;
 
 use super::bloom;
 use crate::command::Flags;
@@ -55,13 +52,9 @@ fn dump(cx: &mut Context<'_>) -> Outcome {
     cx.leeway.allow(entry.footprint() / BYTES_PER_STEP)?;
     let payload = payload::write_value(Vec::new(), entry, cx.config.rdbcompression);
     let payload = payload.map_err(|error| format!("ERR {error}"))?;
-    if payload.len() <= CHUNK_SIZE {
-        cx.reply.bulk(payload);
-    } else {
-        cx.reply.bulk_header(payload.len());
-        cx.reply.chunk(Arc::new(payload));
-        cx.reply.bulk_end();
-    }
+    cx.reply.bulk_header(payload.len());
+    cx.reply.raw_owned(payload);
+    cx.reply.bulk_end();
     Ok(())
 }
 

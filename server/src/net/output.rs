@@ -191,7 +191,12 @@ impl Output {
     }
 
     /// Encodes one slice of a stream that is first in the queue, and sends the chunks that then are.
-    pub fn stream(&mut self, wire: &mut Wire<'_>, slice: &mut Reply, finished: &mut Vec<Box<dyn Stream>>) {
+    pub fn stream(
+        &mut self,
+        wire: &mut Wire<'_>,
+        slice: &mut Reply,
+        finished: &mut Vec<Box<dyn Stream>>,
+    ) {
         let mut rest = std::mem::take(&mut self.queue);
         let is_stream = |next: &mut Attachment| matches!(next, Attachment::Stream(..));
         if let Some(Attachment::Stream(mut stream, protocol, weight)) = rest.pop_front_if(is_stream)

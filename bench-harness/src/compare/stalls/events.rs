@@ -8,6 +8,7 @@ use testkit::encode;
 use super::Outcome;
 use super::bulk::{Bulk, request};
 use super::data::*;
+use super::slow_disk::SlowDisk;
 use super::stage::Stage;
 use crate::compare::limit::info;
 use crate::compare::persistence::{Job, POLL, REWRITE, SAVE, millis_since, under_load};
@@ -102,6 +103,8 @@ pub const EVENTS: &[Event] = &[
     event("expire-fields", Other(expire_fields)),
     event("bgsave", Other(|stage| under_writes(stage, &SAVE))),
     event("aof-rewrite", Other(rewrite)),
+    event("slow-fsync", Other(|stage| slow_disk(stage, "everysec"))).last(),
+    event("slow-fsync-always", Other(|stage| slow_disk(stage, "always"))).last(),
     event("full-sync", Other(full_sync)).last(),
     event("halve-maxmemory", Other(halve_maxmemory)).last(),
     event("flushall", Command("FLUSHALL")).last(),
@@ -163,13 +166,33 @@ fn under_writes(stage: &Stage<'_>, job: &Job) -> Result<Outcome> {
     })
 }
 
-fn rewrite(stage: &Stage<'_>) -> Result<Outcome> {
+fn start_aof(stage: &Stage<'_>) -> Result<()> {
     let mut client = stage.server.client()?;
     stage.server.configure("appendonly", "yes")?;
     poll(|| {
         let scheduled = info(&mut client, "aof_rewrite_scheduled")?;
         Ok(scheduled + info(&mut client, "aof_rewrite_in_progress")? == 0.0)
-    })?;
+    })
+}
+
+/// Five seconds of writes, while each sync takes two.
+fn slow_disk(stage: &Stage<'_>, policy: &str) -> Result<Outcome> {
+    stage.server.configure("appendfsync", policy)?;
+    start_aof(stage)?;
+    let (mut writer, writes) = (stage.bulk()?, request("INCR result").repeat(50));
+    stage.time(|| {
+        SlowDisk::afflict(&stage.server)?;
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_secs(5) {
+            writer.exchange(&writes, 1)?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
+    })
+}
+
+fn rewrite(stage: &Stage<'_>) -> Result<Outcome> {
+    start_aof(stage)?;
     let outcome = under_writes(stage, &REWRITE)?;
     stage.server.configure("appendonly", "no").map(|()| outcome)
 }

@@ -6,12 +6,13 @@ mod data;
 mod events;
 mod plot;
 mod scheduling;
+mod slow_disk;
 mod stage;
 
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::{Args, value_parser};
+use clap::Args;
 
 use super::Bench;
 use super::persistence::take_turns;
@@ -26,9 +27,6 @@ pub struct Options {
     /// Multiplies every size in the stalls suite.
     #[arg(long, default_value = "1", value_parser = cli::positive)]
     scale: f64,
-    /// Each server's io-threads in the stalls suite.
-    #[arg(long, default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
-    io_threads: u8,
     /// A redis.conf for ringkv in the stalls suite. Its address and paths are overridden, but its
     /// `dir` must exist.
     #[arg(long, value_name = "PATH", value_parser = |it: &str| path::absolute(it))]

@@ -8,6 +8,7 @@ use testkit::encode;
 use super::bulk::{Bulk, request};
 use super::data::{Key, MILLION, Scale, USUAL, Value};
 use super::events::{Action, Event, Spoils};
+use super::slow_disk::SlowDisk;
 use super::{Options, Outcome, bystander};
 use crate::compare::Bench;
 use crate::compare::persistence::{Data, millis_since};
@@ -33,8 +34,14 @@ impl<'a> Stage<'a> {
     pub fn new(bench: &'a Bench, program: &'a Program, options: &'a Options) -> Result<Self> {
         let config = options.ringkv_config.as_deref();
         let config = config.filter(|_| program.contender == Contender::Ringkv);
+        let disk = SlowDisk::build()?;
         let start = Box::new(move || {
-            program.start_configured(config, options.io_threads.into(), &bench.shared_cpus)
+            program.start_configured(
+                config,
+                &disk.library(),
+                bench.io_threads[0],
+                &bench.shared_cpus,
+            )
         });
         let scale = Scale(options.scale);
         let size = Size::new(scale.of(4 * MILLION).try_into()?, 1);

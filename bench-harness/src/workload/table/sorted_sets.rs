@@ -10,7 +10,10 @@ pub const ZADD: Exchange = Exchange("ZADD {key} 1{m} member:0000{m}", Exactly(":
 
 const RANKED: DataSet = collections("zset:", &[CLEAR, EachMember(ZADD)]);
 /// Ranges by name are defined only over equal scores.
-const WORDS: DataSet = collections("words:", &[CLEAR, EachMember(Exchange("ZADD {key} 0 member:0000{m}", Exactly(":1")))]);
+const WORDS: DataSet = collections(
+    "words:",
+    &[CLEAR, EachMember(Exchange("ZADD {key} 0 member:0000{m}", Exactly(":1")))],
+);
 /// Sorted sets whose scores change.
 const BOARDS: DataSet = collections("board:", &[CLEAR, EachMember(ZADD)]);
 const PAIRS: DataSet = pairs(

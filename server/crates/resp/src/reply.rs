@@ -486,6 +486,27 @@ impl Reply {
         to.chunk(self.bytes.into());
     }
 
+    /// Like [`Reply::hand_over`], for a client. See [`Reply::raw_owned`].
+    pub fn pass_on(mut self, to: &mut Self) {
+        match self.attachments.is_empty() {
+            true => to.raw_owned(self.bytes),
+            false => to.append(&mut self),
+        }
+    }
+
+    /// Many bytes go as a stream, since freeing them takes too long for the thread that sends them.
+    pub fn raw_owned(&mut self, bytes: Vec<u8>) {
+        if bytes.len() <= SLICE_SIZE {
+            return self.raw(&bytes);
+        }
+        let mut sent = 0;
+        self.stream(bytes.len(), move |reply: &mut Self| {
+            let end = bytes.len().min(sent + SLICE_SIZE);
+            reply.raw(&bytes[std::mem::replace(&mut sent, end)..end]);
+            if sent < bytes.len() { Progress::More } else { Progress::Done }
+        });
+    }
+
     /// Empties the reply, keeping up to `retained` bytes of buffer for reuse.
     pub fn clear(&mut self, retained: usize) {
         self.bytes.clear();

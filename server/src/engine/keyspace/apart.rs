@@ -63,7 +63,7 @@ impl Context<'_> {
                     false => cx.keys.discard(effects),
                 }
                 // A long reply is not copied.
-                reply.hand_over(cx.reply);
+                reply.pass_on(cx.reply);
                 outcome
             })
         };

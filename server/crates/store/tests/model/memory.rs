@@ -99,7 +99,11 @@ fn samples_reach_every_key_that_qualifies_and_no_other() {
             }
             for among in [Among::All, Among::WithDeadline] {
                 let mut seen = HashSet::new();
-                for _ in 0..100 + database.count(among) / 2 {
+                // The hash is keyed per process, and a key can lie where few runs reach.
+                for round in 0..100 + 10 * database.count(among) {
+                    if round >= 100 && seen.len() == database.count(among) {
+                        break;
+                    }
                     database.sample(among, 80, rng, |sample| {
                         let entry = database.sampled(sample);
                         assert!(among == Among::All || entry.deadline().is_some());

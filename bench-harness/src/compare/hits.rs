@@ -15,7 +15,7 @@ use testkit::{Client, encode};
 use super::Bench;
 use super::limit::info;
 use super::report::{Cell, Figure, Row};
-use super::servers::{Contender, Server};
+use super::servers::{Contender, Program, Server};
 use crate::progress::Progress;
 
 const HELD: u64 = 20_000;
@@ -127,14 +127,20 @@ pub fn run(bench: &Bench, mut on_row: impl FnMut(Row)) -> Result<()> {
 
 fn measure(bench: &Bench, name: &str, policy: &str, trace: Trace) -> Result<[Row; 2]> {
     let ringkv = bench.programs.iter().filter(|program| program.contender == Contender::Ringkv);
-    let started =
-        bench.programs.iter().chain(ringkv).map(|it| Cache::new(it.start(1, bench.cpus)?, policy));
+    let knows_policy =
+        |it: &&Program| it.contender != Contender::Valkey || !policy.ends_with("lrm");
+    let programs: Vec<_> = bench.programs.iter().filter(knows_policy).collect();
+    let started = programs
+        .iter()
+        .copied()
+        .chain(ringkv)
+        .map(|it| Cache::new(it.start(1, bench.cpus)?, policy));
     let mut caches = started.collect::<Result<Vec<_>>>()?;
     let (mut rng, progress, start) =
         (SmallRng::seed_from_u64(1), Progress::new(name), Instant::now());
     for batch in 0..BATCHES {
         if batch % CORRECTION_INTERVAL == 0 {
-            let (equal_keys, equal_bytes) = caches.split_at_mut(bench.programs.len());
+            let (equal_keys, equal_bytes) = caches.split_at_mut(programs.len());
             equal_keys.iter_mut().try_for_each(Cache::correct_limit)?;
             let largest = equal_keys.iter().map(|cache| cache.limit).fold(0.0, f64::max);
             equal_bytes.iter_mut().try_for_each(|cache| cache.set_limit(largest))?;
@@ -155,8 +161,5 @@ fn measure(bench: &Bench, name: &str, policy: &str, trace: Trace) -> Result<[Row
         let cells = caches.iter().map(|it| (it.server.contender, Cell::median_of(&[percent(it)])));
         Row { name, figure: Figure::HitRatio, cells: cells.collect() }
     };
-    Ok([
-        row(name.into(), &caches[..bench.programs.len()]),
-        row(format!("{name}-same-bytes"), &caches),
-    ])
+    Ok([row(name.into(), &caches[..programs.len()]), row(format!("{name}-same-bytes"), &caches)])
 }
